@@ -1,0 +1,65 @@
+// Plays "another CUDA library": the driver called through koffi, with every handle a bigint.
+const { readFileSync } = require('node:fs');
+const { join } = require('node:path');
+
+const STREAM_NON_BLOCKING = 1;
+
+/** Loads the driver and makes the first GPU's primary context current on this thread. */
+function openDriver() {
+  const library = require('koffi').load('libcuda.so.1');
+  const bind = (name, parameters) => {
+    const call = library.func(`int ${name}(${parameters})`);
+    return (...args) => {
+      const result = call(...args);
+      if (result !== 0) throw new Error(`${name} failed with CUresult ${result}`);
+    };
+  };
+  /** For functions that return a handle through their first parameter. */
+  const bindMaker = (name, ...parameters) => {
+    const call = bind(name, ['void *', ...parameters].join(', '));
+    return (...args) => {
+      const handle = new BigUint64Array(1);
+      call(handle, ...args);
+      return handle[0];
+    };
+  };
+
+  bind('cuInit', 'unsigned int')(0);
+  const device = Number(bindMaker('cuDeviceGet', 'int')(0));
+  const context = bindMaker('cuDevicePrimaryCtxRetain', 'int')(device);
+  const setContext = bind('cuCtxSetCurrent', 'uint64_t');
+  setContext(context);
+
+  const ptx = readFileSync(join(__dirname, 'add.ptx'), 'utf8');
+  const image = bindMaker('cuModuleLoadData', 'const char *')(ptx);
+  const kernel = bindMaker('cuModuleGetFunction', 'uint64_t', 'const char *')(image, 'add');
+  const launch = bind(
+    'cuLaunchKernel',
+    `uint64_t, ${'unsigned int, '.repeat(7)} uint64_t, void **, void **`,
+  );
+  const createStream = bindMaker('cuStreamCreate', 'unsigned int');
+
+  return {
+    context,
+    setContext,
+    getContext: bindMaker('cuCtxGetCurrent'),
+    alloc: bindMaker('cuMemAlloc_v2', 'size_t'),
+    free: bind('cuMemFree_v2', 'uint64_t'),
+    download: bind('cuMemcpyDtoH_v2', 'void *, uint64_t, size_t'),
+    createStream: () => createStream(STREAM_NON_BLOCKING),
+    destroyStream: bind('cuStreamDestroy_v2', 'uint64_t'),
+    synchronize: bind('cuStreamSynchronize', 'uint64_t'),
+    /** Queues the kernel of add.ptx and returns at once. */
+    add({ stream, pointer, count, amount, delayMs = 0 }) {
+      const parameters = [
+        BigUint64Array.of(pointer),
+        Uint32Array.of(count),
+        Uint32Array.of(amount),
+        BigUint64Array.of(BigInt(delayMs * 1e6)),
+      ];
+      launch(kernel, 32, 1, 1, 256, 1, 1, 0, stream, parameters, null);
+    },
+  };
+}
+
+module.exports = { openDriver };
