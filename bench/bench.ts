@@ -1,0 +1,121 @@
+import type { Device } from 'cuda-memcpy3d';
+import { drawnBoxes, standardBoxes } from './boxes';
+import { Buffers } from './buffers';
+import type { Box, Cell, PeerName } from './cell';
+import { Peer } from './peers';
+import { digits, type Figure, formatRow, type Results, type Row } from './results';
+import { time } from './timing';
+import { type Work, workFor } from './work';
+
+/** Every row of every standard box. Elementwise layouts, such as transposes, have more runs. */
+export const FULL_CHECK = 512 * 512;
+export const SPOT_CHECK = 1000;
+
+interface Measuring {
+  /** Makes the library's side of the cell. */
+  work?: () => Work;
+  /** Peers that run in this process. */
+  rivals?: Record<string, () => void>;
+  withFloor?: boolean;
+  withCpu?: boolean;
+}
+
+/** One run: its buffers, its peers and what has been measured so far. */
+export class Bench {
+  section = '';
+  readonly boxes: ReturnType<typeof standardBoxes>;
+  readonly allBoxes: Box[];
+  private readonly peers = new Map<PeerName, Peer>();
+  private shared?: Buffers;
+
+  constructor(
+    readonly open: () => Device,
+    /** The volume is `edge`³ float32. */
+    readonly edge: number,
+    readonly results: Results,
+    /** An earlier run whose peer times stand in for live peers. */
+    private readonly earlier?: Results,
+  ) {
+    this.boxes = standardBoxes(edge);
+    this.allBoxes = [...Object.values(this.boxes), ...drawnBoxes(edge, results.seed)];
+  }
+
+  get buffers(): Buffers {
+    this.shared ??= new Buffers(this.open(), 4 * this.edge ** 3);
+    return this.shared;
+  }
+
+  /** Fills our buffers while the peers fill theirs. */
+  async start(names: PeerName[]) {
+    const { machine } = this.results;
+    const starting = names.map(async (name) => {
+      try {
+        const peer = await Peer.start(name, 4 * this.edge ** 3);
+        this.peers.set(name, peer);
+        machine[name] = peer.version;
+      } catch (error) {
+        console.log(`${name} is left out: ${(error as Error).message}`);
+      }
+    });
+    machine.device = this.buffers.device.name;
+    this.buffers.linear('pageable', 'dst');
+    await Promise.all(starting);
+  }
+
+  stop() {
+    for (const peer of this.peers.values()) peer.stop();
+  }
+
+  /** Times the peers and then each of our calls, checks our bytes and prints the row. */
+  async measure(
+    cell: Cell,
+    { work, rivals = {}, withFloor, withCpu }: Measuring = {},
+  ): Promise<Row> {
+    const row = await this.record(cell, withFloor, async (row) => {
+      for (const [name, call] of Object.entries(rivals))
+        row.peers[name] = await time(call, cell.budgetMs);
+      const ours = work?.() ?? workFor(this.buffers, cell);
+      row.route = ours.route?.();
+      for (const [index, [name, call]] of Object.entries(ours.calls).entries()) {
+        await ours.clear?.();
+        row.calls[name] = await time(call, index === 0 ? cell.budgetMs : cell.budgetMs / 2);
+        ours.check(index === 0 ? FULL_CHECK : SPOT_CHECK);
+      }
+      ours.dispose?.();
+    });
+    console.log(formatRow(row, withCpu));
+    return row;
+  }
+
+  /** Adds a row with the peers' times and lets `timeOurs` complete it. A failure stays in the row. */
+  async record(cell: Cell, withFloor: boolean | undefined, timeOurs: (row: Row) => Promise<void>) {
+    const { section } = this;
+    const known = this.earlier?.rows.find(
+      (row) => row.section === section && row.cell.name === cell.name,
+    );
+    const row: Row = { section, cell, calls: {}, peers: { ...known?.peers }, floor: known?.floor };
+    for (const name of cell.peers) {
+      const timing = await this.ask(name, cell);
+      if (timing) row.peers[name] = timing;
+    }
+    if (withFloor) row.floor ??= await this.ask('driver', { ...cell, op: 'floor' });
+    await timeOurs(row).catch((error) => {
+      row.error = error.message;
+    });
+    this.results.rows.push(row);
+    return row;
+  }
+
+  note(kind: Figure['kind'], name: string, value: number, unit: string) {
+    this.results.figures.push({ kind, name, value, unit });
+    console.log(`${name.padEnd(40)} ${kind}: ${digits(value)} ${unit}`);
+  }
+
+  private async ask(name: PeerName, request: Parameters<Peer['time']>[0]) {
+    try {
+      return await this.peers.get(name)?.time(request);
+    } catch (error) {
+      console.log(`${request.name}: ${name} failed: ${(error as Error).message}`);
+    }
+  }
+}

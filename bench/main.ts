@@ -1,0 +1,117 @@
+import { randomInt } from 'node:crypto';
+import { writeFileSync } from 'node:fs';
+import { availableParallelism, cpus } from 'node:os';
+import { parseArgs } from 'node:util';
+import { openDevice } from 'cuda-memcpy3d';
+import { Bench } from './bench';
+import type { PeerName } from './cell';
+import * as copies from './copies';
+import { openSimulatedGpu } from './hooks';
+import { formatRow, type Results, readResults } from './results';
+import { confined, cost, loop, service } from './service';
+import { sweep } from './sweep';
+import { judge, worstCells } from './targets';
+
+const { pageable, pinned, device, array, managed, transpose, batch, small } = copies;
+const { read, fill, alloc, cpu, scale } = copies;
+const SECTIONS: Record<string, (bench: Bench) => Promise<void>> = {
+  ...{ pageable, pinned, device, array, managed, transpose, batch, small, read, fill, alloc },
+  ...{ cpu, sweep, scale, loop, cost, service },
+};
+const WITH_PYTHON_PEERS = [
+  'pageable',
+  'pinned',
+  'device',
+  'transpose',
+  'small',
+  'read',
+  'fill',
+  'alloc',
+];
+
+const USAGE = `Usage: node out/bench/main.js [options]
+  --only a,b         some of ${Object.keys(SECTIONS).join(', ')}
+  --json FILE        write the results, for chart.js or --peers-from
+  --device NAME      cuda:N (default cuda:0), or cpu or simulated, which have no peers
+  --edge N           the volume is N³ float32, N a multiple of 128 (default 512, without a GPU 128)
+  --seed N           draw the same shapes again
+  --no-peers         time the library alone
+  --peers-from FILE  take the peers' times, and by default the seed, from an earlier run
+  --no-summary       leave out the targets and the worst cells
+
+In a row, [kind] is a box inside a volume and a bare kind is a dense buffer. The rate and the ratio
+to the best peer are those of the first call listed.`;
+
+function printSummary(results: Results) {
+  console.log('\n# targets');
+  for (const { title, status, detail } of judge(results)) {
+    console.log(`${title.padEnd(25)} ${status.padEnd(6)} ${detail}`);
+  }
+  console.log('\n# ten worst cells');
+  for (const row of worstCells(results, 10)) console.log(row.section.padEnd(10) + formatRow(row));
+  for (const row of results.rows)
+    if (row.error) console.log(row.section.padEnd(10) + formatRow(row));
+}
+
+async function main() {
+  const text = { type: 'string' } as const;
+  const flag = { type: 'boolean' } as const;
+  const { values: options } = parseArgs({
+    options: {
+      ...{ only: text, json: text, device: text, edge: text, seed: text, 'peers-from': text },
+      ...{ 'no-peers': flag, 'no-summary': flag, help: flag },
+    },
+  });
+  if (options.help) return console.log(USAGE);
+  const sections: typeof SECTIONS = { ...SECTIONS, confined };
+  const names = options.only?.split(',') ?? Object.keys(SECTIONS);
+  const unknown = names.find((name) => !Object.hasOwn(sections, name));
+  if (unknown !== undefined) throw new Error(`There is no section '${unknown}'.\n${USAGE}`);
+
+  const which = options.device ?? 'cuda:0';
+  const isGpu = which.startsWith('cuda');
+  const open = () => (which === 'simulated' ? openSimulatedGpu() : openDevice(which as 'cuda:0'));
+  const earlier = options['peers-from'] ? readResults(options['peers-from']) : undefined;
+  const peers: PeerName[] = [];
+  if (isGpu && !earlier && !options['no-peers']) {
+    peers.push('driver');
+    if (names.some((name) => WITH_PYTHON_PEERS.includes(name))) peers.push('torch', 'cupy');
+  }
+
+  const host = `${availableParallelism()} cores of ${cpus()[0].model}`;
+  const results: Results = {
+    machine: { ...earlier?.machine, host, node: process.version },
+    seed: Number(options.seed ?? earlier?.seed ?? randomInt(2 ** 31)),
+    rows: [],
+    figures: [],
+  };
+  const bench = new Bench(open, Number(options.edge ?? (isGpu ? 512 : 128)), results, earlier);
+  const elapsed = () => `${process.uptime().toFixed(1)} s`;
+  await bench.start(peers);
+  console.log(
+    Object.entries({ ...results.machine, seed: results.seed })
+      .map((pair) => pair.join(' '))
+      .join(', '),
+  );
+
+  for (const name of names) {
+    console.log(`\n# ${name} (at ${elapsed()})`);
+    bench.section = name;
+    await sections[name](bench).catch((error) => {
+      console.log(`${name} FAILED: ${error.stack}`);
+      process.exitCode = 1;
+    });
+    // Written after each section, so that a run which is cut short still leaves its results.
+    if (options.json)
+      writeFileSync(options.json, JSON.stringify({ ...results, targets: judge(results) }));
+  }
+  bench.stop();
+  if (!options['no-summary']) printSummary(results);
+  console.log(`Done in ${elapsed()}.`);
+  if (results.rows.some((row) => row.error)) process.exitCode = 1;
+}
+
+main().catch((error) => {
+  console.error(error.message);
+  process.exit(1);
+});

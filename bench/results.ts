@@ -1,0 +1,68 @@
+// What a run records, and how it is written for people.
+import { readFileSync } from 'node:fs';
+import { bytesOf, type Cell } from './cell';
+import type { Timing } from './timing';
+
+export interface Row {
+  section: string;
+  cell: Cell;
+  route?: string;
+  /** The library's times by way of calling. Targets apply to the first. */
+  calls: Record<string, Timing>;
+  peers: Record<string, Timing>;
+  /** The driver's best contiguous copy of as many bytes. */
+  floor?: Timing;
+  error?: string;
+}
+
+/** A measurement other than the time of a copy. */
+export interface Figure {
+  kind: 'loop delay' | 'staging' | 'idle CPU' | 'busy threads' | 'growth';
+  name: string;
+  value: number;
+  unit: string;
+}
+
+export interface Results {
+  machine: Record<string, string>;
+  seed: number;
+  rows: Row[];
+  figures: Figure[];
+}
+
+export const readResults = (path: string): Results => JSON.parse(readFileSync(path, 'utf8'));
+
+export const fastest = (timings: Record<string, Timing>) =>
+  Object.keys(timings).length
+    ? Math.min(...Object.values(timings).map(({ ms }) => ms))
+    : Number.NaN;
+export const ourMs = (row: Row) => Object.values(row.calls)[0]?.ms ?? Number.NaN;
+/** How many times faster than the best peer; NaN without one. */
+export const speedup = (row: Row) => fastest(row.peers) / ourMs(row);
+
+export const digits = (value: number) =>
+  Math.abs(value) >= 100 ? value.toFixed(0) : value.toPrecision(3);
+export const duration = (ms: number) => (ms < 1 ? `${digits(ms * 1000)}µs` : `${digits(ms)}ms`);
+
+export function size(bytes: number): string {
+  const power = Math.min(3, Math.floor(Math.log10(bytes) / 3));
+  return `${Number((bytes / 1000 ** power).toPrecision(3))} ${['B', 'kB', 'MB', 'GB'][power]}`;
+}
+
+export function formatRow(row: Row, withCpu = false): string {
+  const bytes = bytesOf(row.cell);
+  const name = row.cell.name.padEnd(40);
+  if (row.error) return `${name} FAILED: ${row.error}`;
+  const list = (timings: Record<string, Timing>) =>
+    Object.entries(timings)
+      .map(([label, { ms, cpuMs }]) => {
+        const cpu = withCpu ? ` (${digits((cpuMs * 1e6) / bytes)} CPU s/GB)` : '';
+        return `${label} ${duration(ms)}${cpu}`;
+      })
+      .join(' ');
+  const rate = `${digits(bytes / ourMs(row) / 1e6)} GB/s`.padStart(11);
+  const ratio = (Number.isNaN(speedup(row)) ? '' : `${digits(speedup(row))}×`).padStart(6);
+  const others = list({ ...row.peers, ...(row.floor && { floor: row.floor }) });
+  const head = `${name}${size(bytes).padStart(8)} ${rate} ${ratio} ${(row.route ?? '').padEnd(6)}`;
+  return `${head} ${list(row.calls)}${others && ` | ${others}`}`;
+}

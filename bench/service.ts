@@ -1,0 +1,165 @@
+// The sections that measure what copies cost the process around them.
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
+import { availableParallelism, tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { monitorEventLoopDelay } from 'node:perf_hooks';
+import { setImmediate, setTimeout } from 'node:timers/promises';
+import { view } from 'cuda-memcpy3d';
+import { type Bench, SPOT_CHECK } from './bench';
+import { type Box, type Cell, makeCell, type Path, pathsBetween, type Triple } from './cell';
+import { bricksCell, readCell, transposeCell } from './copies';
+import { readResults } from './results';
+import { cpuMs } from './timing';
+import { workFor } from './work';
+
+const UPLOAD: Path = ['[pageable]', 'device'];
+const DOWNLOAD: Path = ['device', '[pageable]'];
+/** Long enough for the kernel's CPU accounting to be exact to a few percent. */
+const SUSTAINED: Partial<Cell> = { peers: ['driver'], budgetMs: 80 };
+
+async function repeatFor(ms: number, call: () => unknown) {
+  for (const end = performance.now() + ms; performance.now() < end; await setImmediate())
+    await call();
+}
+
+/** How late a 1 ms timer fires while copies run back to back. */
+export async function loop(bench: Bench) {
+  const { whole, slab4, byteRows } = bench.boxes;
+  const cells = [
+    ...[whole, slab4, byteRows].flatMap((box) => [makeCell(box, UPLOAD), makeCell(box, DOWNLOAD)]),
+    makeCell(whole, ['pinned', 'device']),
+    makeCell(whole, ['pageable', '[array]']),
+    transposeCell(whole, 'pageable', [2, 1, 0]),
+    bricksCell(bench.edge / 16, [16, 16, 16], 'pageable'),
+    readCell(whole),
+  ];
+  for (const cell of cells) {
+    const work = workFor(bench.buffers, cell);
+    await work.clear?.();
+    await work.calls.awaited();
+    const intervals = monitorEventLoopDelay({ resolution: 1 });
+    intervals.enable();
+    await setTimeout(2);
+    await repeatFor(150, work.calls.awaited);
+    await setTimeout(2);
+    intervals.disable();
+    work.check(SPOT_CHECK);
+    work.dispose?.();
+    bench.note(
+      'loop delay',
+      cell.name,
+      Math.max(0, intervals.percentile(99) / 1e6 - 1),
+      'ms at p99',
+    );
+  }
+}
+
+export async function cost(bench: Bench) {
+  // A new device has no staging yet: what the process gains by copying through it is its staging.
+  const { random, byteLength } = bench.buffers;
+  const out = view({
+    data: bench.buffers.linear('pageable', 'dst'),
+    shape: [byteLength],
+    dtype: 'uint8',
+  });
+  const device = bench.open();
+  const residentBefore = process.memoryUsage.rss();
+  const volume = device.allocVolume({ shape: [byteLength], dtype: 'uint8' });
+  await volume.write(random);
+  await volume.read({ out });
+  const ownBytes = device.kind === 'cpu' ? byteLength : 0;
+  const gained = process.memoryUsage.rss() - residentBefore - ownBytes;
+  bench.note('staging', 'whole volume up and down', gained / 2 ** 20, 'MiB resident');
+
+  const idleMs = 300;
+  await setTimeout(50);
+  const cpuBefore = cpuMs();
+  await setTimeout(idleMs);
+  bench.note('idle CPU', 'after copying', (100 * (cpuMs() - cpuBefore)) / idleMs, '% of a core');
+  device.dispose();
+  await runOnTwoCores(bench);
+}
+
+export async function service(bench: Bench) {
+  const { whole, medium, xPlane } = bench.boxes;
+  const requests = (box: Box, grid: Triple) =>
+    makeCell({ ...box, name: `64 × ${box.name}`, origin: [0, 0, 0] }, ['[device]', 'pageable'], {
+      op: 'promises',
+      grid,
+    });
+  const cells = [
+    makeCell(whole, UPLOAD),
+    makeCell(whole, DOWNLOAD),
+    requests(medium, [4, 4, 4]),
+    requests(xPlane, [1, 1, 64]),
+  ];
+  const measure = (cell: Cell) => {
+    const work = workFor(bench.buffers, cell);
+    const calls = { awaited: work.calls.awaited };
+    return bench.measure(cell, { work: () => ({ ...work, calls }), withCpu: true });
+  };
+  for (const cell of cells) await measure({ ...cell, ...SUSTAINED });
+
+  // The other work is part of these rows' CPU time.
+  const otherWork = setInterval(() => {
+    for (const end = performance.now() + 2; performance.now() < end; );
+  }, 4);
+  for (const cell of cells) {
+    await measure({ ...cell, ...SUSTAINED, name: `half busy: ${cell.name}`, peers: [] });
+  }
+  clearInterval(otherWork);
+  await runOnTwoCores(bench);
+}
+
+/** CPU time in 10 ms ticks, by thread. */
+function ticksByThread(): Map<string, number> {
+  const ticks = (id: string) => {
+    const fields = readFileSync(`/proc/self/task/${id}/stat`, 'utf8').split(') ')[1].split(' ');
+    return Number(fields[11]) + Number(fields[12]);
+  };
+  return new Map(readdirSync('/proc/self/task').map((id) => [id, ticks(id)]));
+}
+
+/** The section of the child that `runOnTwoCores` starts. */
+export async function confined(bench: Bench) {
+  const { whole, large, medium, slab16, byteRows } = bench.boxes;
+  for (const box of [whole, large, medium, slab16, byteRows]) {
+    for (const path of pathsBetween('pageable', 'device').slice(0, 2)) {
+      await bench.measure(makeCell(box, path, { peers: ['driver'] }), { withCpu: true });
+    }
+  }
+  const { calls } = workFor(bench.buffers, makeCell(whole, UPLOAD));
+  const before = ticksByThread();
+  await repeatFor(400, calls.awaited);
+  const busy = [...ticksByThread()].filter(([id, ticks]) => ticks - (before.get(id) ?? 0) > 2);
+  bench.note('busy threads', `on ${availableParallelism()} cores`, busy.length, 'threads');
+}
+
+/** Runs the `confined` section, once, in a child that may use two cores. Its peer inherits that. */
+async function runOnTwoCores({ results, edge }: Bench) {
+  if (results.rows.some((row) => row.section === 'confined')) return;
+  const allowed = /Cpus_allowed_list:\s*(\d+)(?:,(\d+))?/.exec(
+    readFileSync('/proc/self/status', 'utf8'),
+  );
+  const [, first = '0', second = Number(first) + 1] = allowed ?? [];
+  const folder = mkdtempSync(join(tmpdir(), 'bench-'));
+  const json = join(folder, 'results.json');
+  // The last of a repeated option wins. A smaller volume keeps the child's start short.
+  const options = [
+    '--only=confined',
+    '--no-summary',
+    `--json=${json}`,
+    `--edge=${Math.min(edge, 384)}`,
+  ];
+  try {
+    const command = ['-c', `${first},${second}`, ...process.argv, ...options];
+    await once(spawn('taskset', command, { stdio: 'inherit' }), 'close');
+    const { rows, figures } = readResults(json);
+    results.rows.push(...rows);
+    results.figures.push(...figures);
+  } finally {
+    rmSync(folder, { recursive: true });
+  }
+}

@@ -1,0 +1,32 @@
+export interface Timing {
+  /** The median wall time of one call. */
+  ms: number;
+  /** The mean CPU time of one call, over all threads. */
+  cpuMs: number;
+}
+
+export function cpuMs(): number {
+  const { user, system } = process.cpuUsage();
+  return (user + system) / 1000;
+}
+
+export const median = (values: number[]) => values.toSorted((a, b) => a - b)[values.length >> 1];
+
+/**
+ * Warms up once, then repeats `call` for `budgetMs`: at least 3 times unless that takes several
+ * budgets, and at most 20 times per millisecond of budget. The peers' loops have the same form.
+ */
+export async function time(call: () => unknown, budgetMs: number): Promise<Timing> {
+  await call();
+  const samples: number[] = [];
+  const cpuBefore = cpuMs();
+  for (let spent = 0; spent < budgetMs * (samples.length < 3 ? 8 : 1); ) {
+    const start = performance.now();
+    const result = call();
+    if (result instanceof Promise) await result;
+    const elapsed = performance.now() - start;
+    spent += elapsed;
+    if (samples.push(elapsed) >= 20 * budgetMs) break;
+  }
+  return { ms: median(samples), cpuMs: (cpuMs() - cpuBefore) / samples.length };
+}
