@@ -1,0 +1,78 @@
+import {
+  copy,
+  copyBatch,
+  copySync,
+  explain,
+  openDevice,
+  prepare,
+  type View,
+  view,
+} from 'cuda-memcpy3d';
+import { typeOf } from './exact';
+
+const device = openDevice('cpu');
+const shape = [2, 3, 4];
+const ct = device.allocVolume({ shape, dtype: 'int16' });
+const floats = device.allocVolume({ shape, dtype: 'float32' });
+
+export async function readCarriesTheDtype() {
+  typeOf((await ct.read()).data).is<Int16Array>(true);
+  typeOf((await ct.read()).dtype).is<'int16'>(true);
+  typeOf((await ct.slice(0, null, [0, 4, 2]).flip(0).transpose(1, 0).read()).data).is<Int16Array>(
+    true,
+  );
+  typeOf((await floats.read()).data).is<Float32Array>(true);
+  typeOf((await device.allocVolume({ shape, dtype: 'float16' }).read()).data).is<Uint16Array>(true);
+  typeOf((await device.allocVolume({ shape, dtype: 'uint64' }).read()).data).is<BigUint64Array>(
+    true,
+  );
+}
+
+export function viewInfersTheDtype() {
+  typeOf(view({ data: new Float64Array(24), shape })).is<View<'float64'>>(true);
+  typeOf(view({ data: new Uint16Array(24), shape })).is<View<'uint16'>>(true);
+  typeOf(view({ data: Buffer.alloc(24), shape })).is<View<'uint8'>>(true);
+  typeOf(view({ data: Buffer.alloc(96), shape, dtype: 'int32' })).is<View<'int32'>>(true);
+  typeOf(view({ data: device.alloc(96), shape, dtype: 'float32' })).is<View<'float32'>>(true);
+  typeOf(
+    device.createArray({ Width: 4, Height: 0, Depth: 0, Format: 'HALF', NumChannels: 1 }).view()
+      .shape,
+  ).is<readonly number[]>(true);
+}
+
+export async function copiesTakeViewsAndPlainObjects(signal: AbortSignal) {
+  const plain = { data: new Int16Array(24), shape, stride: [12, 4, 1] };
+  const options = { stream: device.createStream(), signal };
+  typeOf(ct.write(plain, options)).is<Promise<void>>(true);
+  typeOf(copy(plain, ct, options)).is<Promise<void>>(true);
+  typeOf(copySync(ct, plain)).is<void>(true);
+  typeOf(explain(ct, plain).route).is<'direct' | 'kernel' | 'staged' | 'host'>(true);
+  await ct.write(await ct.read({ out: new Int16Array(24), ...options }));
+  await ct.fill(7);
+  const descriptor = {
+    WidthInBytes: 1,
+    Height: 1,
+    Depth: 1,
+    srcHost: plain.data,
+    dstHost: plain.data,
+  };
+  await copyBatch([{ dst: ct, src: plain }, { dst: floats, src: floats }, descriptor], options);
+  await prepare([{ dst: ct, src: plain }]).run(options);
+}
+
+export function mistakesDoNotCompile() {
+  // @ts-expect-error an unknown dtype
+  device.allocVolume({ shape, dtype: 'int24' });
+  // @ts-expect-error a typed array of another dtype
+  ct.write(new Float32Array(24));
+  // @ts-expect-error a view of another dtype
+  ct.write(floats);
+  // @ts-expect-error a view of another dtype
+  copy(ct, floats);
+  // @ts-expect-error an output of another dtype
+  ct.read({ out: new Uint8Array(24) });
+  // @ts-expect-error a selector is null, an index or a range
+  ct.slice('all');
+  // @ts-expect-error a slice does not own its memory
+  ct.slice(0).dispose();
+}
