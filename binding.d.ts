@@ -1,0 +1,144 @@
+/**
+ * The contract between src-ts and the addon.
+ *
+ * Copies cross as a message: numbers in a Float64Array, and a list of the typed arrays they name.
+ *
+ *     message     count, stream (0: the default), flags, then `count` records
+ *     descriptor  0, WidthInBytes, Height, Depth, then for dst and src:
+ *                 field (1 host, 2 device, 3 array), operand, unified, x, y, z, pitch, height
+ *     views       1, element bytes, rank, shape…, then for dst and src: operand, offset, stride…
+ *     fill        2, element bytes, rank, shape…, the dst view, the value's low and high 32 bits
+ *
+ * An operand is a memory's id, or -1 - i for typed array i. The flags are 1 synchronous,
+ * 2 cancellable, 4 the destination is a new result, 8 errors name their item. Starting a copy
+ * overwrites `count` with the number of bytes.
+ */
+
+/** A native resource. */
+export type Id = number;
+/** A call whose outcome `pump` will report. */
+export type Ticket = number;
+export type Route = 'direct' | 'kernel' | 'staged' | 'host';
+/** Pinned, managed, device. */
+export type MemoryKindCode = 1 | 2 | 3;
+
+export interface DeviceStats {
+  /** Memory and arrays that are allocated, or still in use by a copy. */
+  liveBytes: number;
+  /** Staging and scratch memory that the device keeps for itself. */
+  pooledBytes: number;
+  /** Calls that have not settled. */
+  queueDepth: number;
+  /** Bytes copied so far. */
+  bytesByRoute: Record<Route, number>;
+}
+
+export interface Explanation {
+  route: Route;
+  reason: string;
+  bytes: number;
+  /** Source and destination may share bytes, so the copy goes through a buffer. */
+  overlapping: boolean;
+}
+
+export interface Session {
+  driverInfo(): { version: number; deviceCount: number; broken: boolean };
+  describeGpu(ordinal: number): { name: string; totalBytes: number };
+  /** Ordinal -1 is the CPU. A limit of 0 takes the default. */
+  openDevice(
+    ordinal: number,
+    stagingBytes: number,
+    threads: number,
+    maxQueueDepth: number,
+    simulatesGpu: boolean,
+    memoryLimit: number,
+  ): { id: Id; name: string };
+  memoryInfo(device: Id): { free: number; total: number };
+  stats(device: Id): DeviceStats;
+
+  /** Wherever a stream is taken, a device's id stands for its default stream. */
+  createStream(device: Id, priority: number): Id;
+  synchronizeStream(stream: Id): Ticket;
+  record(stream: Id): Id;
+  wait(stream: Id, event: Id): void;
+  synchronizeEvent(event: Id): Ticket;
+  eventDone(event: Id): boolean;
+  elapsed(event: Id, earlier: Id): number;
+
+  /** Lets the addon release the resource as soon as `owner` has been collected. */
+  watch(resource: Id, owner: object): void;
+  dispose(resource: Id): void;
+  release(resource: Id): void;
+
+  allocate(
+    device: Id,
+    kind: MemoryKindCode,
+    bytes: number,
+    zeroed: boolean,
+    pitch: number,
+    height: number,
+  ): Id;
+  /** Returns an id per level. `levels` is 0 for an array without mipmaps. */
+  createArray(
+    device: Id,
+    width: number,
+    height: number,
+    depth: number,
+    format: number,
+    channelBytes: number,
+    channels: number,
+    flags: number,
+    levels: number,
+    zeroed: boolean,
+  ): Id[];
+  pin(device: Id, bytes: Uint8Array): Id;
+  /** May be called once for a memory. */
+  hostBuffer(memory: Id): ArrayBuffer;
+  pointer(memory: Id): bigint;
+
+  /** These two return nothing when the message is synchronous. */
+  copy(numbers: Float64Array, arrays: ArrayBufferView[]): Ticket;
+  runPrepared(numbers: Float64Array, batch: Id): Ticket;
+  prepare(numbers: Float64Array, arrays: ArrayBufferView[]): Id;
+  explain(numbers: Float64Array, arrays: ArrayBufferView[]): Explanation;
+  /** The one record is element bytes, rank, shape… and a view. */
+  checkView(numbers: Float64Array, arrays: ArrayBufferView[]): void;
+  abort(ticket: Ticket): void;
+  /**
+   * Works for a slice of time. `reply[0]` is then 0 if idle, 1 to be called again, or 2 if `wake`
+   * will be. Settled tickets run from `reply[2]` to before `reply[reply[1]]`, negated where they
+   * failed; their errors are returned in order.
+   */
+  pump(reply: Float64Array, wake: () => void): Error[] | undefined;
+
+  wrap(device: Id, pointer: bigint, bytes: number, owner: object): Id;
+  wrapStream(device: Id, handle: bigint): Id;
+  exposeStream(stream: Id): bigint;
+  exportMemory(memory: Id): { handle: Uint8Array; offset: number };
+  openMemory(device: Id, handle: Uint8Array, offset: number, bytes: number): Id;
+  exportEvent(event: Id): Uint8Array;
+  openEvent(device: Id, handle: Uint8Array): Id;
+  share(memory: Id, token: string): void;
+  openShared(
+    device: Id,
+    token: string,
+  ): { id: Id; kind: MemoryKindCode; byteLength: number; pitch: number; height: number };
+
+  /** An index into direct, kernel, staged, host; or -1. */
+  forceRoute(route: number): void;
+  /** An event that passes once it is opened. */
+  createGate(): Id;
+  openGate(gate: Id): void;
+  /** Another id for the stream, which outlives its disposal. */
+  aliasStream(stream: Id): Id;
+  stall(stream: Id, stalled: boolean): void;
+  failCall(device: Id, after: number, sticky: boolean): void;
+  callCount(device: Id): number;
+}
+
+export interface Addon {
+  createSession(
+    errorClass: new (code: string, message: string, field?: string, index?: number) => Error,
+    threads: number,
+  ): Session;
+}

@@ -1,0 +1,108 @@
+#include "core/flights.h"
+
+#include "core/device.h"
+
+namespace m3d {
+
+Flights::Flights(Device& device, Ledger& ledger, std::unique_ptr<Queue> queue)
+    : device_(device), ledger_(ledger), queue_(std::move(queue)) {}
+
+std::unique_ptr<Staging::Slot> Flights::takeSlot(uint64_t bytes) {
+  return device_.staging().take(bytes, heldBytes_);
+}
+
+void Flights::addOperation(bool touchesHost) {
+  ++open_.operations;
+  ++operations_;
+  if (touchesHost && !std::exchange(open_.touchesHost, true)) ++touchingHost_;
+}
+
+void Flights::unpackAfter(HostWork work, std::shared_ptr<Request> request) {
+  open_.unpack = std::move(work);
+  open_.unpackFor = std::move(request);
+  ++unpacks_;
+}
+
+void Flights::seal() {
+  if (open_.operations == 0 && open_.jobs.empty()) return;
+  if (open_.operations > 0) {
+    if (spareFences_.empty())
+      spareFences_.push_back(device_.backend().createFence(Fence::Use::kOrder));
+    queue_->record(*spareFences_.back());
+    open_.fence = std::move(spareFences_.back());
+    spareFences_.pop_back();
+  }
+  sealed_.push_back(std::exchange(open_, {}));
+}
+
+bool Flights::retire(Deadline deadline) {
+  bool moved = false;
+  for (bool unpacked = false; !sealed_.empty(); moved = true) {
+    Flight& flight = sealed_.front();
+    if (flight.unpack && unpacked) break;
+    if (flight.fence) {
+      if (!flight.fence->done()) break;
+      spareFences_.push_back(std::move(flight.fence));
+    }
+    if (flight.unpack && !flight.unpackFor->error) {
+      unpacked = true;
+      try {
+        if (!flight.unpack->run(device_.options.threads, deadline)) return true;
+      } catch (const Error& error) {
+        ledger_.fail(*flight.unpackFor, error);
+      }
+    }
+    land(flight);
+    sealed_.pop_front();
+  }
+  return moved;
+}
+
+void Flights::finish() {
+  if (busy()) queue_->finish();
+  landAll();
+}
+
+void Flights::drain() {
+  try {
+    if (busy()) queue_->finish();
+  } catch (const Error& error) {
+    if (error.sticky) device_.broken = error;  // Then nothing is running any more.
+  }
+}
+
+void Flights::abandon(const Error& error) {
+  if (error.sticky) device_.broken = error;
+  drain();
+  sealed_.push_back(std::exchange(open_, {}));
+  for (const Flight& flight : sealed_) {
+    if (flight.unpackFor) ledger_.fail(*flight.unpackFor, error);
+    for (const Job& job : flight.jobs) {
+      if (job.request) ledger_.fail(*job.request, error);
+    }
+  }
+  landAll();
+}
+
+void Flights::landAll() {
+  for (; !sealed_.empty(); sealed_.pop_front()) land(sealed_.front());
+  land(open_);
+}
+
+// Leaves the flight empty.
+void Flights::land(Flight& flight) {
+  operations_ -= std::exchange(flight.operations, 0);
+  if (std::exchange(flight.touchesHost, false)) --touchingHost_;
+  if (flight.unpack) --unpacks_;
+  if (flight.fence) spareFences_.push_back(std::move(flight.fence));
+  for (const Job& job : flight.jobs) {
+    if (job.records) job.records->retired = true;
+    if (job.settles) ledger_.settle(*job.request);
+  }
+  flight.unpack.reset();
+  flight.unpackFor.reset();
+  flight.slots.clear();
+  flight.jobs.clear();
+}
+
+}  // namespace m3d

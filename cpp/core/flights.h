@@ -1,0 +1,93 @@
+// What a stream has handed to its queue and not yet seen finish.
+#pragma once
+
+#include <deque>
+
+#include "core/host_work.h"
+#include "core/ledger.h"
+#include "core/staging.h"
+
+namespace m3d {
+
+struct Event {
+  bool done() const { return imported ? fence->done() : retired; }
+
+  std::shared_ptr<Backend> backend;
+  std::shared_ptr<Fence> fence;  // Null if it only orders our own streams.
+  std::shared_ptr<Fence> ipcFence;
+  bool imported = false;  // From another process, so only its fence can tell.
+  bool recorded = false;
+  bool retired = false;
+};
+
+// One entry in a stream: steps to run, an event to record or to wait for, or just a marker.
+struct Job {
+  std::shared_ptr<Request> request;
+  const Steps* steps = nullptr;  // In the request's plan; not to be read once it has failed.
+  std::shared_ptr<Event> records;
+  std::shared_ptr<Event> awaits;
+  bool settles = false;  // The request's last job.
+};
+
+class Flights {
+ public:
+  // Work that ends at one fence.
+  struct Flight {
+    uint64_t operations = 0;
+    bool touchesHost = false;
+    std::vector<std::unique_ptr<Staging::Slot>> slots;
+    std::vector<Job> jobs;  // Those that end here.
+    std::shared_ptr<Fence> fence;
+    // The second half of a staged download.
+    std::optional<HostWork> unpack;
+    std::shared_ptr<Request> unpackFor;
+  };
+
+  Flights(Device& device, Ledger& ledger, std::unique_ptr<Queue> queue);
+
+  Queue& queue() { return *queue_; }
+  bool empty() const { return sealed_.empty() && open_.operations == 0 && open_.jobs.empty(); }
+  bool busy() const { return operations_ > 0; }
+  // The driver blocks its caller once too many launches are waiting.
+  bool full() const { return operations_ >= 256; }
+  bool touchHost() const { return touchingHost_ > 0; }
+  bool unpacking() const { return unpacks_ > 0; }
+  std::shared_ptr<Fence> oldestFence() const {
+    return sealed_.empty() ? nullptr : sealed_.front().fence;
+  }
+
+  std::unique_ptr<Staging::Slot> takeSlot(uint64_t bytes);
+  // These add to the flight that is still open. Call addOperation before using the queue.
+  void addOperation(bool touchesHost);
+  void keep(std::unique_ptr<Staging::Slot> slot) { open_.slots.push_back(std::move(slot)); }
+  void unpackAfter(HostWork work, std::shared_ptr<Request> request);
+  void end(Job job) { open_.jobs.push_back(std::move(job)); }
+
+  // The next three throw if the queue fails; call `abandon` then.
+  void seal();
+  // Retires what has finished, up to one unpack. True if anything moved.
+  bool retire(Deadline deadline);
+  // Waits for the queue and retires everything. Nothing may be left to unpack.
+  void finish();
+  // Waits for the queue, if it still works.
+  void drain();
+  // Drains the queue and fails everything in flight.
+  void abandon(const Error& error);
+
+ private:
+  void land(Flight& flight);
+  void landAll();
+
+  Device& device_;
+  Ledger& ledger_;
+  std::unique_ptr<Queue> queue_;
+  std::vector<std::shared_ptr<Fence>> spareFences_;
+  uint64_t heldBytes_ = 0;
+  uint64_t operations_ = 0;
+  uint64_t touchingHost_ = 0;
+  uint64_t unpacks_ = 0;
+  std::deque<Flight> sealed_;
+  Flight open_;
+};
+
+}  // namespace m3d

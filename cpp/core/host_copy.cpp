@@ -1,0 +1,183 @@
+#include "core/host_copy.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
+namespace m3d {
+namespace {
+
+constexpr uint64_t kLineBytes = 64;
+constexpr uint64_t kVectorBytes = 16;
+
+char* at(uint64_t address) { return reinterpret_cast<char*>(address); }
+
+// Calls body(src, dst) for each position along the axes from `first` up.
+template <class Body>
+void forEach(const Layout& layout, int first, Body body) {
+  std::array<uint64_t, kMaxRank> index{};
+  auto address = layout.address;
+  for (int a = 0;;) {
+    body(address[kSrc], address[kDst]);
+    for (a = first; a < layout.rank; ++a) {
+      const Axis& axis = layout.axes[a];
+      const bool wraps = ++index[a] == axis.size;
+      for (const Side side : kSides)
+        address[side] += axis.stride[side] * (wraps ? 1 - axis.size : 1);
+      if (!wraps) break;
+      index[a] = 0;
+    }
+    if (a >= layout.rank) return;
+  }
+}
+
+// Calls body(src, dst) for each row. Hardware prefetch gives up on long strides, so this asks for
+// the lines a few rows ahead itself.
+template <class Body>
+void forEachRow(const Layout& layout, Body body) {
+  if (layout.rank == 0) return body(layout.address[kSrc], layout.address[kDst]);
+  const uint64_t rows = layout.axes[0].size;
+  const int64_t srcStride = layout.axes[0].stride[kSrc];
+  const int64_t dstStride = layout.axes[0].stride[kDst];
+  const uint64_t run = layout.run;
+  const bool sparse = magnitude(srcStride) >= run + kLineBytes && run <= 2048;
+  const int64_t ahead = srcStride * static_cast<int64_t>(std::clamp<uint64_t>(2048 / run, 1, 16));
+  forEach(layout, 1, [=](uint64_t src, uint64_t dst) {
+    for (uint64_t row = 0; row < rows; ++row, src += srcStride, dst += dstStride) {
+      if (sparse) {
+        for (uint64_t line = 0; line < run; line += kLineBytes)
+          __builtin_prefetch(at(src + ahead + line));
+      }
+      body(src, dst);
+    }
+  });
+}
+
+// Rows of kBytes to 2 * kBytes, as two moves that may overlap.
+template <uint64_t kBytes>
+void copyShortRows(const Layout& layout) {
+  const auto move = [](uint64_t src, uint64_t dst) { std::memcpy(at(dst), at(src), kBytes); };
+  const uint64_t rest = layout.run - kBytes;
+  if (rest == 0) return forEachRow(layout, move);
+  forEachRow(layout, [=](uint64_t src, uint64_t dst) {
+    move(src, dst);
+    move(src + rest, dst + rest);
+  });
+}
+
+void streamRows(const Layout& layout) {
+  const uint64_t run = layout.run;
+#ifdef __SSE2__
+  // Whole lines only: a line written partly past the cache costs a trip to memory of its own.
+  forEachRow(layout, [run](uint64_t src, uint64_t dst) {
+    uint64_t done = -dst % kLineBytes;
+    if (done > 0) std::memcpy(at(dst), at(src), done);
+    for (; done + kLineBytes <= run; done += kLineBytes) {
+      const auto* from = reinterpret_cast<const __m128i*>(src + done);
+      auto* to = reinterpret_cast<__m128i*>(dst + done);
+      for (int part = 0; part < 4; ++part)
+        _mm_stream_si128(to + part, _mm_loadu_si128(from + part));
+    }
+    if (done < run) std::memcpy(at(dst + done), at(src + done), run - done);
+  });
+  _mm_sfence();
+#else
+  forEachRow(layout, [run](uint64_t src, uint64_t dst) { std::memcpy(at(dst), at(src), run); });
+#endif
+}
+
+// Transposes a square of 16-byte rows by interleaving its two halves log2(side) times.
+template <class Element>
+void transposeSquare(uint64_t src, int64_t srcStride, uint64_t dst, int64_t dstStride) {
+  constexpr int kSide = kVectorBytes / sizeof(Element);
+  using Row [[gnu::vector_size(kVectorBytes)]] = Element;
+  const auto interleave = []<int kFrom, int... kLane>(Row a, Row b,
+                                                      std::integral_constant<int, kFrom>,
+                                                      std::integer_sequence<int, kLane...>) {
+#ifdef __clang__
+    return __builtin_shufflevector(a, b, (kFrom + kLane / 2 + kLane % 2 * kSide)...);
+#else
+    return __builtin_shuffle(a, b, Row{(kFrom + kLane / 2 + kLane % 2 * kSide)...});
+#endif
+  };
+  constexpr auto kLanes = std::make_integer_sequence<int, kSide>{};
+  Row rows[kSide];
+  for (int r = 0; r < kSide; ++r) std::memcpy(&rows[r], at(src + r * srcStride), kVectorBytes);
+  for (int round = 1; round < kSide; round *= 2) {
+    Row mixed[kSide];
+    for (int r = 0; r < kSide / 2; ++r) {
+      mixed[2 * r] =
+          interleave(rows[r], rows[r + kSide / 2], std::integral_constant<int, 0>{}, kLanes);
+      mixed[2 * r + 1] = interleave(rows[r], rows[r + kSide / 2],
+                                    std::integral_constant<int, kSide / 2>{}, kLanes);
+    }
+    for (int r = 0; r < kSide; ++r) rows[r] = mixed[r];
+  }
+  for (int r = 0; r < kSide; ++r) std::memcpy(at(dst + r * dstStride), &rows[r], kVectorBytes);
+}
+
+template <class Element>
+void transpose(Layout layout) {
+  constexpr uint64_t kSide = kVectorBytes / sizeof(Element);
+  std::swap(layout.axes[1], layout.axes[layout.fastestAxis(kSrc)]);
+  const uint64_t rows = layout.axes[0].size;
+  const uint64_t columns = layout.axes[1].size;
+  const int64_t srcStride = layout.axes[0].stride[kSrc];
+  const int64_t dstStride = layout.axes[1].stride[kDst];
+  forEach(layout, 2, [=](uint64_t src, uint64_t dst) {
+    // The last square of a ragged side steps back over its neighbour.
+    for (uint64_t c = 0; c < columns; c += kSide) {
+      const uint64_t column = std::min(c, columns - kSide);
+      for (uint64_t r = 0; r < rows; r += kSide) {
+        const uint64_t row = std::min(r, rows - kSide);
+        transposeSquare<Element>(src + row * srcStride + column * sizeof(Element), srcStride,
+                                 dst + column * dstStride + row * sizeof(Element), dstStride);
+      }
+    }
+  });
+}
+
+}  // namespace
+
+bool isTranspose(const Layout& layout) {
+  const auto element = static_cast<int64_t>(layout.run);
+  const int columns = layout.fastestAxis(kSrc);
+  return columns > 0 && element <= 8 && std::has_single_bit(layout.run) &&
+         layout.axes[0].stride[kDst] == element && layout.axes[columns].stride[kSrc] == element &&
+         std::min(layout.axes[0].size, layout.axes[columns].size) * element >= kVectorBytes;
+}
+
+void copyOnHost(const Layout& layout, bool streaming) {
+  const uint64_t run = layout.run;
+  if (isTranspose(layout)) {
+    if (run == 1) return transpose<uint8_t>(layout);
+    if (run == 2) return transpose<uint16_t>(layout);
+    return run == 4 ? transpose<uint32_t>(layout) : transpose<uint64_t>(layout);
+  }
+  if (run < 2) return copyShortRows<1>(layout);
+  if (run < 4) return copyShortRows<2>(layout);
+  if (run < 8) return copyShortRows<4>(layout);
+  if (run < 16) return copyShortRows<8>(layout);
+  if (run < 32) return copyShortRows<16>(layout);
+  if (run < 64) return copyShortRows<32>(layout);
+  if (run <= 128) return copyShortRows<64>(layout);
+  if (streaming && run >= 4 * kLineBytes) return streamRows(layout);
+  forEachRow(layout, [run](uint64_t src, uint64_t dst) { std::memcpy(at(dst), at(src), run); });
+}
+
+void fillOnHost(const Layout& layout, uint64_t pattern) {
+  const uint64_t run = layout.run;
+  forEachRow(layout, [=](uint64_t, uint64_t dst) {
+    const uint64_t word = std::rotr(pattern, static_cast<int>(dst % 8 * 8));
+    uint64_t done = 0;
+    for (; done + 8 <= run; done += 8) std::memcpy(at(dst + done), &word, 8);
+    for (uint64_t rest = word; done < run; ++done, rest >>= 8)
+      *at(dst + done) = static_cast<char>(rest);
+  });
+}
+
+}  // namespace m3d

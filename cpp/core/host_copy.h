@@ -1,0 +1,14 @@
+// The strided loops of one host thread.
+#pragma once
+
+#include "core/layout.h"
+
+namespace m3d {
+
+// `streaming` writes past the caches. The layout is normalized for kDst.
+void copyOnHost(const Layout& layout, bool streaming);
+void fillOnHost(const Layout& layout, uint64_t pattern);
+
+bool isTranspose(const Layout& layout);
+
+}  // namespace m3d

@@ -1,0 +1,78 @@
+#include "core/host_work.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+
+#include "core/host_copy.h"
+#include "core/thread_pool.h"
+
+namespace m3d {
+namespace {
+
+constexpr uint64_t kHugePageBytes = 2 * kMiB;
+
+// What a byte costs, next to one in a long row: a thin row takes a cache line all the same.
+uint64_t weightOf(const Layout& layout) {
+  if (layout.run >= 256 || layout.rank == 0) return 1;
+  return isTranspose(layout) ? 2 : std::clamp<uint64_t>(256 / layout.run, 2, 32);
+}
+
+Range hugePagesIn(uint64_t address, uint64_t bytes) {
+  const uint64_t first = ceilDiv(address, kHugePageBytes);
+  return {first, std::max(first, (address + bytes) / kHugePageBytes)};
+}
+
+}  // namespace
+
+HostWork::HostWork(std::vector<Copy> copies, bool streaming)
+    : copies_(std::move(copies)), streaming_(streaming) {
+  parts_.reserve(copies_.size());
+  uint64_t pieces = 0;
+  for (const Copy& copy : copies_) {
+    const uint64_t weight = weightOf(copy.layout);
+    const Tiling tiling(copy.layout, tuning::kPieceBytes / weight);
+    pieces += tiling.count();
+    parts_.push_back({tiling, pieces});
+    cost_ += copy.layout.bytes() * weight;
+  }
+}
+
+bool HostWork::run(uint64_t threads, Deadline deadline) {
+  for (const Side side : kSides) {
+    const Memory* checked = nullptr;
+    for (const Copy& copy : copies_) {
+      if (copy.memory[side] != nullptr && copy.memory[side] != checked)
+        copy.memory[side]->checkIntact();
+      checked = copy.memory[side];
+    }
+  }
+  threads = std::min(threads, cost_ / tuning::kBytesPerThread);
+  next_ = shareWork(next_, parts_.back().end, threads, deadline, [this](uint64_t piece) {
+    const auto part = std::ranges::upper_bound(parts_, piece, {}, &Part::end);
+    const Copy& copy = copies_[part - parts_.begin()];
+    const Layout tile = part->pieces.tile(piece + part->pieces.count() - part->end);
+    copy.isFill() ? fillOnHost(tile, copy.pattern) : copyOnHost(tile, streaming_);
+  });
+  return next_ == parts_.back().end;
+}
+
+void adviseHugePages(uint64_t address, uint64_t bytes) {
+  const Range pages = hugePagesIn(address, bytes);
+  if (pages.begin == pages.end) return;
+  madvise(reinterpret_cast<void*>(pages.begin * kHugePageBytes),
+          (pages.end - pages.begin) * kHugePageBytes, MADV_HUGEPAGE);
+}
+
+std::optional<uint64_t> prefault(const Memory& memory, uint64_t firstPage, uint64_t threads,
+                                 Deadline deadline) {
+  if (firstPage == 0) adviseHugePages(memory.address, memory.size);
+  const Range pages = hugePagesIn(memory.address, memory.size);
+  const uint64_t count = pages.end - pages.begin;
+  const uint64_t next = shareWork(firstPage, count, threads, deadline, [&](uint64_t page) {
+    *reinterpret_cast<volatile char*>((pages.begin + page) * kHugePageBytes) = 0;
+  });
+  return next < count ? std::optional(next) : std::nullopt;
+}
+
+}  // namespace m3d

@@ -1,0 +1,40 @@
+// Host copies spread over the thread pool, in slices that end on time.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "core/copy.h"
+#include "core/tuning.h"
+
+namespace m3d {
+
+class HostWork {
+ public:
+  // The copies must not depend on each other.
+  HostWork(std::vector<Copy> copies, bool streaming);
+
+  // True once all is done. Throws if JavaScript has taken a buffer away since the last slice.
+  bool run(uint64_t threads, Deadline deadline);
+
+ private:
+  struct Part {
+    Tiling pieces;
+    uint64_t end;  // Counts the pieces of earlier parts too.
+  };
+
+  std::vector<Copy> copies_;
+  std::vector<Part> parts_;
+  uint64_t cost_ = 0;
+  uint64_t next_ = 0;
+  bool streaming_;
+};
+
+// Faults a new result in as huge pages, one per thread at a time: threads that share a copy would
+// all wait for the same page. Returns the first page that is left, or nothing when done.
+std::optional<uint64_t> prefault(const Memory& memory, uint64_t firstPage, uint64_t threads,
+                                 Deadline deadline);
+
+void adviseHugePages(uint64_t address, uint64_t bytes);
+
+}  // namespace m3d

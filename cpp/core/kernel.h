@@ -1,0 +1,257 @@
+// The copy kernel. nvcc compiles it for the GPU, and the CPU device runs the very same code.
+//
+// A block of threads moves a fixed share of a Shape, in one of three ways:
+//   words    one aligned word of 1 to 16 bytes per item; any strides, fills and arrays
+//   realign  one aligned 16-byte word of the destination per item, shifted together from the two
+//            source words that cover it; for wide rows at odd addresses
+//   tiles    a tile read along the source's fastest axis into shared memory, then written along
+//            the destination's; for transposes
+#pragma once
+
+#include "core/kernel_shape.h"
+
+#ifdef __CUDACC__
+#define M3D_UNROLL _Pragma("unroll")
+#define M3D_NO_UNROLL _Pragma("unroll 1")
+#else
+#define M3D_UNROLL
+#define M3D_NO_UNROLL
+#endif
+
+namespace m3d::kernel {
+
+struct alignas(16) Word16 {
+  uint64_t low;
+  uint64_t high;
+};
+
+// Defined by each device.
+template <class Word>
+M3D_KERNEL Word loadSurface(Access access, uint64_t surface, Coordinates at);
+template <class Word>
+M3D_KERNEL void storeSurface(Access access, uint64_t surface, Coordinates at, Word word);
+// Reads a whole word of which some bytes may lie outside the copy.
+template <class Word>
+M3D_KERNEL Word loadCoveringWord(uint64_t address);
+
+template <class Word>
+M3D_KERNEL Word& wordAt(uint64_t address) {
+  return *reinterpret_cast<Word*>(address);
+}
+
+template <class Word>
+M3D_KERNEL Word patternAt(uint64_t pattern, uint64_t address) {
+  if constexpr (sizeof(Word) == 16) {
+    return {pattern, pattern};
+  } else {
+    return static_cast<Word>(pattern >> (address % 8 * 8));
+  }
+}
+
+// Returns the position along the axis, and leaves the index into the remaining axes.
+M3D_KERNEL uint32_t split(uint32_t& index, const Axis& axis) {
+  const uint32_t whole = index;
+  index = (static_cast<uint32_t>(uint64_t{whole} * axis.magic >> 32) + whole) >> axis.shift;
+  return whole - index * axis.size;
+}
+
+M3D_KERNEL void step(Addresses& at, const Axis& axis, uint32_t position) {
+  at.src += position * axis.srcStride;
+  at.dst += position * axis.dstStride;
+}
+
+// Finds several items at once, so that each axis is fetched once.
+template <uint32_t kCount>
+M3D_KERNEL void locate(const Shape& shape, uint32_t firstAxis, uint32_t (&index)[kCount],
+                       Addresses (&at)[kCount]) {
+  M3D_NO_UNROLL
+  for (uint32_t a = firstAxis; a + 1 < shape.rank; ++a) {
+    const Axis axis = shape.axes[a];
+    M3D_UNROLL
+    for (uint32_t k = 0; k < kCount; ++k) step(at[k], axis, split(index[k], axis));
+  }
+  const Axis last = shape.axes[shape.rank - 1];
+  M3D_UNROLL
+  for (uint32_t k = 0; k < kCount; ++k) step(at[k], last, index[k]);
+}
+
+template <class Word>
+M3D_KERNEL void moveWords(const Shape& shape, Addresses base, uint32_t item) {
+  uint32_t index[kItemsPerThread];
+  Addresses at[kItemsPerThread];
+  Word words[kItemsPerThread] = {};
+  M3D_UNROLL
+  for (uint32_t k = 0; k < kItemsPerThread; ++k) {
+    index[k] = item + k * kThreads;
+    at[k] = base;
+  }
+  locate(shape, 0, index, at);
+  M3D_UNROLL
+  for (uint32_t k = 0; k < kItemsPerThread; ++k) {
+    if (item + k * kThreads >= shape.items) break;
+    if (shape.srcAccess == Access::kLinear) {
+      words[k] = wordAt<Word>(at[k].src);
+    } else if (shape.srcAccess == Access::kPattern) {
+      words[k] = patternAt<Word>(shape.srcObject, at[k].dst);
+    } else {
+      words[k] = loadSurface<Word>(shape.srcAccess, shape.srcObject, Coordinates(at[k].src));
+    }
+  }
+  M3D_UNROLL
+  for (uint32_t k = 0; k < kItemsPerThread; ++k) {
+    if (item + k * kThreads >= shape.items) break;
+    if (shape.dstAccess == Access::kLinear) {
+      wordAt<Word>(at[k].dst) = words[k];
+    } else {
+      storeSurface(shape.dstAccess, shape.dstObject, Coordinates(at[k].dst), words[k]);
+    }
+  }
+}
+
+// Bytes `shift` to `shift` + 15 of two adjacent words.
+M3D_KERNEL Word16 shifted(Word16 first, Word16 second, uint32_t shift) {
+  const uint64_t a = shift < 8 ? first.low : first.high;
+  const uint64_t b = shift < 8 ? first.high : second.low;
+  const uint64_t c = shift < 8 ? second.low : second.high;
+  const uint32_t bits = shift % 8 * 8;
+  return {a >> bits | b << 1 << (63 - bits), b >> bits | c << 1 << (63 - bits)};
+}
+
+// Writes bytes `begin` to `end` - 1 of a word, which include its first or its last byte.
+M3D_KERNEL void storeEdge(uint64_t address, Word16 word, uint32_t begin, uint32_t end) {
+  const uint32_t count = end - begin;
+  const auto store = [&](auto zero) {
+    constexpr uint32_t kBytes = sizeof(zero);
+    if ((count & kBytes) == 0) return;
+    // Each piece is aligned: the wide ones lie towards the word's own edge.
+    const uint32_t at = begin == 0 ? count & ~(2 * kBytes - 1) : begin + (count & (kBytes - 1));
+    wordAt<decltype(zero)>(address + at) =
+        static_cast<decltype(zero)>((at < 8 ? word.low : word.high) >> (at % 8 * 8));
+  };
+  store(uint64_t{});
+  store(uint32_t{});
+  store(uint16_t{});
+  store(uint8_t{});
+}
+
+// axes[0] counts the words that a row of at least 16 bytes can touch.
+M3D_KERNEL void moveRealigned(const Shape& shape, Addresses base, uint32_t item) {
+  constexpr uint32_t kCount = 2;
+  M3D_NO_UNROLL
+  for (uint32_t round = 0; round < kItemsPerThread / kCount; ++round, item += kCount * kThreads) {
+    uint32_t index[kCount];
+    uint32_t word[kCount];
+    Addresses at[kCount];
+    M3D_UNROLL
+    for (uint32_t k = 0; k < kCount; ++k) {
+      index[k] = item + k * kThreads;
+      word[k] = split(index[k], shape.axes[0]);
+      at[k] = base;
+    }
+    locate(shape, 1, index, at);
+
+    int begin[kCount];
+    int end[kCount];
+    Word16 first[kCount];
+    Word16 second[kCount];
+    M3D_UNROLL
+    for (uint32_t k = 0; k < kCount; ++k) {
+      const int offset = static_cast<int>(word[k] * 16 - static_cast<uint32_t>(at[k].dst % 16));
+      const int left = item + k * kThreads < shape.items ? static_cast<int>(shape.run) - offset : 0;
+      begin[k] = offset < 0 ? -offset : 0;
+      end[k] = left < 16 ? left : 16;
+      at[k].src += offset;
+      at[k].dst += offset;
+      first[k] = second[k] = {shape.srcObject, shape.srcObject};
+      if (end[k] <= 0 || shape.srcAccess == Access::kPattern) continue;
+      const int shift = static_cast<int>(at[k].src % 16);
+      if (shift + begin[k] < 16) first[k] = loadCoveringWord<Word16>(at[k].src - shift);
+      if (shift + end[k] > 16) second[k] = loadCoveringWord<Word16>(at[k].src - shift + 16);
+    }
+    M3D_UNROLL
+    for (uint32_t k = 0; k < kCount; ++k) {
+      const Word16 value = shifted(first[k], second[k], at[k].src % 16);
+      if (end[k] - begin[k] == 16) {
+        wordAt<Word16>(at[k].dst) = value;
+      } else if (end[k] > 0) {
+        storeEdge(at[k].dst, value, begin[k], end[k]);
+      }
+    }
+  }
+}
+
+// One thread's part in reading a tile into `tile` (kLoad), or in writing it out.
+template <class Word, bool kLoad>
+M3D_KERNEL void moveTile(const Shape& shape, Addresses base, uint32_t block, uint32_t thread,
+                         Word* tile) {
+  const Axis rows = shape.dstFastest;
+  const Axis columns = shape.srcFastest;
+  uint32_t index[1] = {block};
+  const uint32_t firstRow = split(index[0], shape.axes[0]) << rows.shift;
+  const uint32_t firstColumn = split(index[0], shape.axes[1]) << columns.shift;
+  Addresses at[1] = {base};
+  step(at[0], rows, firstRow);
+  step(at[0], columns, firstColumn);
+  locate(shape, 2, index, at);
+
+  const uint32_t pitch = (1U << columns.shift) + (kTilePadBytes + sizeof(Word) - 1) / sizeof(Word);
+  constexpr uint32_t kCount = 8;
+  M3D_NO_UNROLL
+  for (uint32_t item = thread; item < kTileItems; item += kCount * kThreads) {
+    Word words[kCount] = {};
+    uint32_t slot[kCount];
+    M3D_UNROLL
+    for (uint32_t k = 0; k < kCount; ++k) {
+      const uint32_t i = item + k * kThreads;
+      const uint32_t row = kLoad ? i >> columns.shift : i & ((1U << rows.shift) - 1);
+      const uint32_t column = kLoad ? i & ((1U << columns.shift) - 1) : i >> rows.shift;
+      slot[k] = row * pitch + column;
+      if (firstRow + row >= rows.size || firstColumn + column >= columns.size) continue;
+      Addresses element = at[0];
+      step(element, rows, row);
+      step(element, columns, column);
+      if constexpr (kLoad) {
+        words[k] = wordAt<Word>(element.src);
+      } else {
+        wordAt<Word>(element.dst) = tile[slot[k]];
+      }
+    }
+    if constexpr (kLoad) {
+      M3D_UNROLL
+      for (uint32_t k = 0; k < kCount; ++k) tile[slot[k]] = words[k];
+    }
+  }
+}
+
+template <class Body>
+M3D_KERNEL void withWord(uint32_t bytes, Body body) {
+  if (bytes == 16) return body(Word16{});
+  if (bytes == 4) return body(uint32_t{});
+  if (bytes == 8) return body(uint64_t{});
+  if (bytes == 2) return body(uint16_t{});
+  body(uint8_t{});
+}
+
+// `threads.each(f)` calls f(thread) for every thread of the block; `threads.barrier()` joins them.
+template <class Threads>
+M3D_KERNEL void runBlock(const Shape& shape, Addresses at, uint32_t block, void* shared,
+                         Threads threads) {
+  const uint32_t item = block * kItemsPerBlock;
+  if (shape.mode == Mode::kRealign) {
+    return threads.each([&](uint32_t thread) { moveRealigned(shape, at, item + thread); });
+  }
+  withWord(shape.wordBytes, [&](auto word) {
+    using Word = decltype(word);
+    if (shape.mode == Mode::kWords) {
+      threads.each([&](uint32_t thread) { moveWords<Word>(shape, at, item + thread); });
+    } else if constexpr (sizeof(Word) < 16) {
+      auto* tile = static_cast<Word*>(shared);
+      threads.each([&](uint32_t thread) { moveTile<Word, true>(shape, at, block, thread, tile); });
+      threads.barrier();
+      threads.each([&](uint32_t thread) { moveTile<Word, false>(shape, at, block, thread, tile); });
+      threads.barrier();
+    }
+  });
+}
+
+}  // namespace m3d::kernel

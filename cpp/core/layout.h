@@ -1,0 +1,77 @@
+// The geometry of a copy, in bytes, with no regard to what kind of memory is on either side.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+namespace m3d {
+
+enum Side : uint8_t { kSrc, kDst };
+inline constexpr std::array<Side, 2> kSides{kSrc, kDst};
+constexpr Side opposite(Side side) { return side == kSrc ? kDst : kSrc; }
+constexpr const char* nameOf(Side side) { return side == kSrc ? "src" : "dst"; }
+
+inline constexpr int kMaxRank = 5;
+
+constexpr uint64_t ceilDiv(uint64_t value, uint64_t unit) { return (value + unit - 1) / unit; }
+constexpr uint64_t roundUp(uint64_t value, uint64_t unit) { return ceilDiv(value, unit) * unit; }
+constexpr uint64_t magnitude(int64_t value) { return value < 0 ? -value : value; }
+
+struct Axis {
+  uint64_t size;
+  std::array<int64_t, 2> stride;
+
+  bool operator==(const Axis&) const = default;
+};
+
+struct Range {
+  uint64_t begin;
+  uint64_t end;
+
+  bool meets(const Range& other) const { return begin < other.end && other.begin < end; }
+};
+
+// Rows of `run` bytes, contiguous on both sides, repeated along `axes` (innermost first).
+struct Layout {
+  std::array<uint64_t, 2> address{};
+  uint64_t run = 0;
+  int rank = 0;
+  std::array<Axis, kMaxRank> axes;
+
+  uint64_t rows() const {
+    uint64_t count = 1;
+    for (int a = 0; a < rank; ++a) count *= axes[a].size;
+    return count;
+  }
+  uint64_t bytes() const { return run * rows(); }
+
+  Range range(Side side) const;
+  // The axis with the shortest stride other than 0, or -1.
+  int fastestAxis(Side side) const;
+  // The bytes that lie back to back on one side, whatever the other side does.
+  uint64_t contiguousBytes(Side side) const;
+  bool sameShapeAs(const Layout& other) const;
+
+  // Rewrites the same copy with the fewest axes, so that `side` is walked in address order.
+  void normalize(Side side);
+  // The half of this copy between `side` and a dense buffer that holds the rows in axis order.
+  Layout withDense(Side side, uint64_t buffer) const;
+};
+
+// Cuts a layout into tiles of at most `tileBytes`. A tile keeps some length along the fastest axis
+// of each side, so that the tiles of a transpose still use whole cache lines.
+class Tiling {
+ public:
+  Tiling(const Layout& whole, uint64_t tileBytes);
+
+  uint64_t count() const { return count_; }
+  Layout tile(uint64_t index) const;
+
+ private:
+  Layout whole_;
+  uint64_t run_;
+  std::array<uint64_t, kMaxRank> size_{1, 1, 1, 1, 1};
+  uint64_t count_;
+};
+
+}  // namespace m3d

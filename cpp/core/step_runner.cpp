@@ -1,0 +1,129 @@
+// A staged copy is a pipeline of chunks. Upwards, host threads pack a chunk into a pinned slot
+// while the device drains earlier ones. Downwards, the device fills every slot the stream may hold,
+// and Flights unpacks each as its fence passes.
+#include "core/step_runner.h"
+
+#include <algorithm>
+
+#include "core/device.h"
+
+namespace m3d {
+
+StepRunner::StepRunner(const Step& step, Device& device, Flights& flights)
+    : step_(step), device_(device), flights_(flights) {
+  if (step.route == Route::kHost) {
+    chunker_.emplace(step.copies, kDst, tuning::kMaxChunkBytes);
+  } else if (step.route == Route::kStaged) {
+    chunker_.emplace(step.copies, step.hostSide, device.staging().chunkBytesFor(step.bytes));
+    managed_ = std::ranges::any_of(step.copies, [&](const Copy& copy) {
+      return copy.memory[opposite(step.hostSide)]->isHostVisible();
+    });
+  }
+  if (chunker_ && step.copies.front().memory[kDst]->fresh) nextPage_ = 0;
+}
+
+Progress StepRunner::run(const std::shared_ptr<Request>& request,
+                         std::optional<Deadline> deadline) {
+  if (!chunker_) return runOnDevice();
+  if (!deadline) return Progress::kBlocked;
+  const bool downloads = step_.route == Route::kStaged && step_.hostSide == kDst;
+  if (!started_) {
+    // Packing happens at once and unpacking late, so either could swap places with earlier work.
+    if (downloads ? managed_ && flights_.unpacking() : flights_.touchHost())
+      return Progress::kBlocked;
+    started_ = true;
+  }
+  if (!prefaultResult(*deadline)) return Progress::kLaboured;
+  if (downloads) return download(request);
+  return step_.route == Route::kHost ? runOnHost(*deadline) : upload(*deadline);
+}
+
+bool StepRunner::prefaultResult(Deadline deadline) {
+  if (!nextPage_) return true;
+  const Memory& result = *step_.copies.front().memory[kDst];
+  result.checkIntact();
+  nextPage_ = prefault(result, *nextPage_, device_.options.threads, deadline);
+  return !nextPage_;
+}
+
+Progress StepRunner::runOnDevice() {
+  if (step_.touchesHost && flights_.unpacking()) return Progress::kBlocked;
+  uint64_t tableAddress = 0;
+  if (step_.table) {
+    auto slot = flights_.takeSlot(step_.table->bytes());
+    if (!slot) return Progress::kBlocked;
+    tableAddress = slot->address;
+    flights_.keep(std::move(slot));
+  }
+  issue(step_, tableAddress, step_.touchesHost);
+  return Progress::kDone;
+}
+
+Progress StepRunner::runOnHost(Deadline deadline) {
+  if (!work_) work_.emplace(chunker_->next().tiles, step_.bytes >= tuning::kStreamingBytes);
+  if (!work_->run(device_.options.threads, deadline)) return Progress::kLaboured;
+  return afterChunk(Progress::kLaboured);
+}
+
+Progress StepRunner::upload(Deadline deadline) {
+  if (!work_) {
+    if (!takeSlotForNextChunk()) return Progress::kBlocked;
+    work_.emplace(chunk_->via(kSrc, device_.staging().memory(), slot_->address),
+                  step_.bytes >= tuning::kStreamingUploadBytes);
+  }
+  if (!work_->run(device_.options.threads, deadline)) return Progress::kLaboured;
+  issueChunk();
+  return afterChunk(Progress::kLaboured);
+}
+
+Progress StepRunner::download(const std::shared_ptr<Request>& request) {
+  if (!takeSlotForNextChunk()) return Progress::kBlocked;
+  HostWork unpack(chunk_->via(kDst, device_.staging().memory(), slot_->address),
+                  step_.bytes >= tuning::kStreamingBytes);
+  issueChunk();
+  flights_.unpackAfter(std::move(unpack), request);
+  return afterChunk(Progress::kIssued);
+}
+
+bool StepRunner::takeSlotForNextChunk() {
+  if (!chunk_) chunk_ = chunker_->next();
+  const uint64_t tiles = chunk_->tiles.size();
+  slot_ = flights_.takeSlot(chunk_->bytes +
+                            (tiles > 1 ? LaunchTable::mostBytesFor(tiles, chunk_->bytes) : 0));
+  return slot_ != nullptr;
+}
+
+// The device's half of a chunk is planned like any other copy to or from pinned memory.
+void StepRunner::issueChunk() {
+  const auto halves =
+      chunk_->via(opposite(step_.hostSide), device_.staging().memory(), slot_->address);
+  uint64_t tableAddress = slot_->address + chunk_->bytes;
+  flights_.keep(std::move(slot_));
+  for (const Step& part : planIndependent(halves, {&device_.backend(), true, std::nullopt})) {
+    issue(part, tableAddress, step_.hostSide == kDst || managed_);
+    if (part.table) tableAddress += part.table->bytes();
+  }
+}
+
+void StepRunner::issue(const Step& step, uint64_t tableAddress, bool touchesHost) {
+  Queue& queue = flights_.queue();
+  flights_.addOperation(touchesHost);
+  if (step.table) {
+    step.table->writeTo(tableAddress);
+    return queue.launch(*step.table, tableAddress);
+  }
+  const Copy& copy = step.copies.front();
+  if (step.route == Route::kDirect) return queue.copy(asPitched(copy).value());
+  if (step.bytes <= kMaxLaunchBytes) return queue.launch(Launch(copy, copy.layout));
+  const Tiling parts(copy.layout, kMaxLaunchBytes);
+  for (uint64_t part = 0; part < parts.count(); ++part)
+    queue.launch(Launch(copy, parts.tile(part)));
+}
+
+Progress StepRunner::afterChunk(Progress unfinished) {
+  work_.reset();
+  chunk_.reset();
+  return chunker_->done() ? Progress::kDone : unfinished;
+}
+
+}  // namespace m3d

@@ -1,0 +1,47 @@
+// Issues one step, a little at a time.
+#pragma once
+
+#include "core/flights.h"
+
+namespace m3d {
+
+enum class Progress : uint8_t {
+  kBlocked,
+  kIssued,    // More is left, and is cheap to issue.
+  kLaboured,  // More is left, and other streams should get a turn first.
+  kDone,
+};
+
+class StepRunner {
+ public:
+  StepRunner(const Step& step, Device& device, Flights& flights);
+
+  // Each chunk of a staged copy needs a fence of its own, so seal the flights after this.
+  // Without a deadline, leaves all host work for later.
+  Progress run(const std::shared_ptr<Request>& request, std::optional<Deadline> deadline);
+
+ private:
+  Progress runOnDevice();
+  Progress runOnHost(Deadline deadline);
+  Progress upload(Deadline deadline);
+  Progress download(const std::shared_ptr<Request>& request);
+
+  bool prefaultResult(Deadline deadline);
+  bool takeSlotForNextChunk();
+  void issueChunk();
+  void issue(const Step& step, uint64_t tableAddress, bool touchesHost);
+  Progress afterChunk(Progress unfinished);
+
+  const Step& step_;
+  Device& device_;
+  Flights& flights_;
+  bool managed_ = false;  // The device's side of a staged copy is one that the host can touch too.
+  bool started_ = false;
+  std::optional<uint64_t> nextPage_;
+  std::optional<Chunker> chunker_;
+  std::optional<Chunk> chunk_;
+  std::unique_ptr<Staging::Slot> slot_;
+  std::optional<HostWork> work_;
+};
+
+}  // namespace m3d

@@ -1,0 +1,194 @@
+#include "core/stream.h"
+
+#include "core/device.h"
+
+namespace m3d {
+namespace {
+
+thread_local uint64_t streamCount = 0;
+
+}  // namespace
+
+Stream::Stream(Device& device, Ledger& ledger, std::unique_ptr<Queue> queue)
+    : id(++streamCount),
+      device_(device),
+      ledger_(ledger),
+      flights_(device, ledger, std::move(queue)) {}
+
+std::shared_ptr<Stream> Stream::share() {
+  if (auto owner = self.lock()) return owner;
+  return {device_.shared_from_this(), this};
+}
+
+uint64_t Stream::oldestUnstartedId() const {
+  for (const Job& job : waiting_) {
+    if (job.request) return job.request->id;
+  }
+  return UINT64_MAX;
+}
+
+void Stream::addAwaitedFences(std::vector<std::shared_ptr<Fence>>& fences) const {
+  if (auto fence = flights_.oldestFence()) fences.push_back(std::move(fence));
+  if (!running_.empty() || waiting_.empty()) return;
+  if (const auto& event = waiting_.front().awaits; event && event->imported)
+    fences.push_back(event->fence);
+}
+
+// When the queue itself fails, nothing is known about the work in it.
+template <class Body>
+bool Stream::guarded(Body body) {
+  try {
+    return body();
+  } catch (const Error& error) {
+    failRunning(error);
+    flights_.abandon(error);
+    return true;
+  }
+}
+
+void Stream::kick() {
+  if (waiting_.size() != 1 || !running_.empty()) return;
+  if (flights_.busy() && isMergeable(waiting_.front())) return;
+  guarded([&] {
+    issue(std::nullopt);
+    flights_.seal();
+    return true;
+  });
+}
+
+bool Stream::advance(Deadline deadline, bool block) {
+  return guarded([&] {
+    bool moved = flights_.retire(deadline);
+    moved |= issue(deadline);
+    if (block && allIssued() && !flights_.empty()) {
+      flights_.finish();
+      return true;
+    }
+    flights_.seal();
+    return moved;
+  });
+}
+
+void Stream::shutDown() {
+  const Error error{kDisposed, "", "the thread is ending"};
+  endRunning();
+  for (; !waiting_.empty(); waiting_.pop_front()) flights_.end(std::move(waiting_.front()));
+  flights_.abandon(error);
+}
+
+bool Stream::issue(std::optional<Deadline> deadline) {
+  bool moved = false;
+  while (!flights_.full()) {
+    if (running_.empty()) {
+      if (!startNext(deadline.has_value())) break;
+      moved = true;
+    }
+    const Progress progress = runSteps(deadline);
+    if (progress == Progress::kBlocked) break;
+    moved = true;
+    if (progress == Progress::kLaboured || (running_.empty() && waiting_.empty())) break;
+    if (deadline ? Clock::now() >= *deadline : stepIndex_ > 16) break;
+  }
+  return moved;
+}
+
+bool Stream::isMergeable(const Job& job) const {
+  if (job.steps == nullptr || job.request->error || job.request->cancellable) return false;
+  if (job.steps->size() != 1 || ledger_.hasStaleBytes() || device_.broken) return false;
+  const Step& step = job.steps->front();
+  return step.route == Route::kKernel && !step.table && step.bytes <= tuning::kMergedBytes;
+}
+
+// Whether the job's place in the order has come. Issues its event, if it has one.
+bool Stream::passes(const Job& job) {
+  if (job.records && flights_.unpacking()) return false;
+  if (!job.awaits || job.awaits->done()) return true;
+  // Our own streams wait on the host, where they tie up nothing on the device.
+  const Event& event = *job.awaits;
+  if (!exposed_ || !event.recorded || event.backend.get() != &device_.backend()) return false;
+  flights_.addOperation(true);
+  queue().wait(*event.fence);
+  return true;
+}
+
+bool Stream::startNext(bool mayStartCancellable) {
+  if (waiting_.empty()) return false;
+  const Job& next = waiting_.front();
+  // Work cannot be taken back from the queue, so a copy stays out of it while it would only wait.
+  if (next.steps != nullptr && next.request->cancellable && !next.request->error && !exposed_) {
+    if (!mayStartCancellable || (flights_.busy() && !next.request->plan->writesOnlyResults()))
+      return false;
+  }
+  if (!device_.broken && !passes(next)) return false;
+
+  const bool merges = waiting_.size() > 1 && isMergeable(next);
+  do {
+    running_.push_back(std::move(waiting_.front()));
+    waiting_.pop_front();
+    if (running_.back().request) ledger_.start(*running_.back().request);
+  } while (merges && running_.size() < tuning::kMergedCopies && !waiting_.empty() &&
+           isMergeable(waiting_.front()));
+
+  const Job& job = running_.front();
+  steps_ = job.steps;
+  stepIndex_ = 0;
+  if (running_.size() > 1) {
+    std::vector<Copy> copies;
+    copies.reserve(running_.size());
+    for (const Job& small : running_) copies.push_back(small.steps->front().copies.front());
+    merged_ = planSteps(copies, {&device_.backend(), true, Route::kKernel});
+    steps_ = &merged_;
+  }
+  // A marker on an exposed stream also stands for the other library's work.
+  if (job.steps == nullptr && exposed_) flights_.addOperation(false);
+  if (job.records && job.records->fence) {
+    flights_.addOperation(false);
+    queue().record(*job.records->fence);
+    job.records->recorded = true;
+  }
+  return true;
+}
+
+Progress Stream::runSteps(std::optional<Deadline> deadline) {
+  const std::shared_ptr<Request>& request = running_.front().request;
+  if (steps_ == nullptr || request->error || stepIndex_ == steps_->size()) {
+    endRunning();
+    return Progress::kDone;
+  }
+  const Step& step = (*steps_)[stepIndex_];
+  Progress progress = Progress::kDone;
+  try {
+    if (device_.broken) throw Error(*device_.broken);
+    if (!runner_) runner_.emplace(step, device_, flights_);
+    progress = runner_->run(request, deadline);
+  } catch (const Error& error) {
+    if (error.sticky) throw;
+    failRunning(error);
+    return Progress::kDone;
+  }
+  if (step.route == Route::kStaged) flights_.seal();
+  if (progress != Progress::kDone) return progress;
+
+  if (this != &device_.privateStream())
+    device_.stats.bytesByRoute[static_cast<int>(step.route)] += step.bytes;
+  const bool laboured = step.route >= Route::kStaged;
+  runner_.reset();
+  if (++stepIndex_ == steps_->size()) endRunning();
+  return laboured ? Progress::kLaboured : Progress::kDone;
+}
+
+void Stream::failRunning(const Error& error) {
+  for (const Job& job : running_) {
+    if (job.request) ledger_.fail(*job.request, error);
+  }
+  endRunning();
+}
+
+void Stream::endRunning() {
+  runner_.reset();
+  for (Job& job : running_) flights_.end(std::move(job));
+  running_.clear();
+  merged_.clear();
+}
+
+}  // namespace m3d

@@ -1,0 +1,66 @@
+// Keeps jobs in order, whatever route each takes. It runs on the JavaScript thread alone.
+#pragma once
+
+#include "core/step_runner.h"
+
+namespace m3d {
+
+class Stream {
+ public:
+  // `queue` may be null for a stream that only ever waits for events.
+  Stream(Device& device, Ledger& ledger, std::unique_ptr<Queue> queue);
+
+  Device& device() const { return device_; }
+  Queue& queue() { return flights_.queue(); }
+  // Keeps the stream and its device alive.
+  std::shared_ptr<Stream> share();
+
+  // Another library holds the queue, so each call must have issued its work when it returns.
+  bool isExposed() const { return exposed_; }
+  void expose() { exposed_ = true; }
+
+  void push(Job job) { waiting_.push_back(std::move(job)); }
+  size_t waiting() const { return waiting_.size(); }
+  bool allIssued() const { return waiting_.empty() && running_.empty() && !flights_.unpacking(); }
+  bool idle() const { return allIssued() && flights_.empty(); }
+  uint64_t oldestUnstartedId() const;
+  void addAwaitedFences(std::vector<std::shared_ptr<Fence>>& fences) const;
+
+  // Issues a new job if that is cheap and it has no company to share a launch with.
+  void kick();
+  // True if anything moved. With `block`, waits for the queue once all is issued.
+  bool advance(Deadline deadline, bool block = false);
+  // Waits for what has been issued. Then `shutDown` drops every job.
+  void drain() { flights_.drain(); }
+  void shutDown();
+
+  const uint64_t id;    // Never used again, unlike the address.
+  bool active = false;  // Set while the engine has work for it.
+  std::weak_ptr<Stream> self;
+
+ private:
+  bool issue(std::optional<Deadline> deadline);
+  bool startNext(bool mayStartCancellable);
+  bool passes(const Job& job);
+  bool isMergeable(const Job& job) const;
+  Progress runSteps(std::optional<Deadline> deadline);
+  void failRunning(const Error& error);
+  void endRunning();
+  template <class Body>
+  bool guarded(Body body);
+
+  Device& device_;
+  Ledger& ledger_;
+  Flights flights_;
+  bool exposed_ = false;
+  std::deque<Job> waiting_;
+
+  // The job being issued, or several small ones whose steps were merged.
+  std::vector<Job> running_;
+  Steps merged_;
+  const Steps* steps_ = nullptr;
+  size_t stepIndex_ = 0;
+  std::optional<StepRunner> runner_;
+};
+
+}  // namespace m3d

@@ -1,0 +1,50 @@
+// Every threshold that trades one way of copying against another. `npm run bench` measures them.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+
+namespace m3d {
+
+using Clock = std::chrono::steady_clock;
+using Deadline = Clock::time_point;
+using Micros = std::chrono::microseconds;
+
+inline constexpr uint64_t kKiB = 1024;
+inline constexpr uint64_t kMiB = 1024 * kKiB;
+
+namespace tuning {
+
+// Over the link, the copy engine beats a kernel from this row width and this size up.
+inline constexpr uint64_t kDirectRowBytes = 512;
+inline constexpr uint64_t kDirectBytes = 64 * kKiB;
+// Pinned rows narrower than this are gathered by host threads, once there are enough of them.
+inline constexpr uint64_t kThinPinnedRowBytes = 128;
+inline constexpr uint64_t kThinPinnedRows = 8192;
+// Misaligned rows this wide are moved as shifted 16-byte words.
+inline constexpr uint64_t kRealignRowBytes = 48;
+
+// Copies up to this size share a launch with their neighbours in a batch, or in a queue.
+inline constexpr uint64_t kBatchedBytes = 4 * kMiB;
+inline constexpr uint64_t kMergedBytes = 256 * kKiB;
+inline constexpr uint64_t kMergedCopies = 256;
+
+// A staged copy is cut into about this many chunks, so that packing overlaps the transfer.
+inline constexpr uint64_t kChunksPerCopy = 8;
+inline constexpr uint64_t kMinChunkBytes = 512 * kKiB;
+inline constexpr uint64_t kMaxChunkBytes = 8 * kMiB;
+
+// What a host thread takes at a time, and the least work that is worth another thread.
+inline constexpr uint64_t kPieceBytes = 64 * kKiB;
+inline constexpr uint64_t kBytesPerThread = 128 * kKiB;
+// Copies this large bypass the CPU's caches.
+inline constexpr uint64_t kStreamingUploadBytes = 4 * kMiB;
+inline constexpr uint64_t kStreamingBytes = 4 * kMiB;
+
+// The longest turn on the event loop, and how long a thread polls before it sleeps.
+inline constexpr uint64_t kSliceMicros = 500;
+inline constexpr uint64_t kLoopPollMicros = 400;
+inline constexpr uint64_t kPoolPollMicros = 200;
+
+}  // namespace tuning
+}  // namespace m3d

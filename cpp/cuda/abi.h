@@ -1,0 +1,121 @@
+// The little of cuda.h that we use, so that building needs no toolkit. abi_check.cpp holds it
+// against the real header wherever there is one.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+namespace m3d::cuda {
+
+using Result = int;
+using Handle = uint64_t;  // Any of the driver's opaque pointers.
+using Pointer = uint64_t;
+
+inline constexpr Result kInvalidValue = 1;
+inline constexpr Result kNoDeviceFound = 100;
+inline constexpr Result kNotReady = 600;
+
+inline constexpr int kMemoryHost = 1;
+inline constexpr int kMemoryDevice = 2;
+inline constexpr int kMemoryArray = 3;
+inline constexpr int kMemoryUnified = 4;
+
+inline constexpr unsigned kPortableAndMapped = 3;
+inline constexpr unsigned kAttachGlobal = 1;
+inline constexpr unsigned kStreamNonBlocking = 1;
+inline constexpr unsigned kEventNoTiming = 2;
+inline constexpr unsigned kEventInterprocess = 4;
+inline constexpr unsigned kIpcLazyPeerAccess = 1;
+inline constexpr Handle kStreamPerThread = 2;
+
+inline constexpr int kPointerMemoryType = 2;
+inline constexpr int kPointerOnDevice = 3;
+inline constexpr int kPointerIsManaged = 8;
+inline constexpr int kPointerOrdinal = 9;
+inline constexpr int kComputeMajor = 75;
+
+// The source and the destination fields of CUDA_MEMCPY3D have one layout.
+struct CopyEnd {
+  size_t xInBytes, y, z, lod;
+  int memoryType;
+  Pointer host, device;
+  Handle array;
+  void* reserved;
+  size_t pitch, height;
+};
+
+struct Memcpy3D {
+  std::array<CopyEnd, 2> ends;
+  std::array<size_t, 3> extent;
+};
+
+struct ArrayDescriptor {
+  size_t width, height, depth;
+  unsigned format, channels, flags;
+};
+
+struct ResourceDescriptor {
+  int type;  // 0 is an array.
+  Handle array;
+  std::array<int, 30> reserved;
+  unsigned flags;
+};
+
+using Ipc = std::array<uint8_t, 64>;
+
+// Each symbol is named with its version: the plain name is often an older function, and headers
+// move names on to newer ones.
+#define M3D_DRIVER_FUNCTIONS(X)                                                                   \
+  X(cuInit, unsigned)                                                                             \
+  X(cuDriverGetVersion, int*)                                                                     \
+  X(cuGetErrorName, Result, const char**)                                                         \
+  X(cuGetErrorString, Result, const char**)                                                       \
+  X(cuDeviceGetCount, int*)                                                                       \
+  X(cuDeviceGet, int*, int)                                                                       \
+  X(cuDeviceGetName, char*, int, int)                                                             \
+  X(cuDeviceGetAttribute, int*, int, int)                                                         \
+  X(cuDeviceTotalMem_v2, size_t*, int)                                                            \
+  X(cuDevicePrimaryCtxRetain, Handle*, int)                                                       \
+  X(cuCtxPushCurrent_v2, Handle)                                                                  \
+  X(cuCtxPopCurrent_v2, Handle*)                                                                  \
+  X(cuModuleLoadData, Handle*, const void*)                                                       \
+  X(cuModuleGetFunction, Handle*, Handle, const char*)                                            \
+  X(cuLaunchKernel, Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, \
+    Handle, void**, void**)                                                                       \
+  X(cuMemGetInfo_v2, size_t*, size_t*)                                                            \
+  X(cuMemAlloc_v2, Pointer*, size_t)                                                              \
+  X(cuMemAllocManaged, Pointer*, size_t, unsigned)                                                \
+  X(cuMemFree_v2, Pointer)                                                                        \
+  X(cuMemHostAlloc, Pointer*, size_t, unsigned)                                                   \
+  X(cuMemFreeHost, Pointer)                                                                       \
+  X(cuMemHostRegister_v2, Pointer, size_t, unsigned)                                              \
+  X(cuMemHostUnregister, Pointer)                                                                 \
+  X(cuMemGetAddressRange_v2, Pointer*, size_t*, Pointer)                                          \
+  X(cuPointerGetAttribute, void*, int, Pointer)                                                   \
+  X(cuArray3DCreate_v2, Handle*, const ArrayDescriptor*)                                          \
+  X(cuArrayDestroy, Handle)                                                                       \
+  X(cuMipmappedArrayCreate, Handle*, const ArrayDescriptor*, unsigned)                            \
+  X(cuMipmappedArrayGetLevel, Handle*, Handle, unsigned)                                          \
+  X(cuMipmappedArrayDestroy, Handle)                                                              \
+  X(cuSurfObjectCreate, Handle*, const ResourceDescriptor*)                                       \
+  X(cuSurfObjectDestroy, Handle)                                                                  \
+  X(cuMemcpyAsync, Pointer, Pointer, size_t, Handle)                                              \
+  X(cuMemcpy3DAsync_v2, const Memcpy3D*, Handle)                                                  \
+  X(cuStreamCreateWithPriority, Handle*, unsigned, int)                                           \
+  X(cuStreamGetCtx, Handle, Handle*)                                                              \
+  X(cuStreamQuery, Handle)                                                                        \
+  X(cuStreamSynchronize, Handle)                                                                  \
+  X(cuStreamWaitEvent, Handle, Handle, unsigned)                                                  \
+  X(cuEventCreate, Handle*, unsigned)                                                             \
+  X(cuEventDestroy_v2, Handle)                                                                    \
+  X(cuEventRecord, Handle, Handle)                                                                \
+  X(cuEventQuery, Handle)                                                                         \
+  X(cuEventElapsedTime, float*, Handle, Handle)                                                   \
+  X(cuIpcGetMemHandle, Ipc*, Pointer)                                                             \
+  X(cuIpcOpenMemHandle_v2, Pointer*, Ipc, unsigned)                                               \
+  X(cuIpcCloseMemHandle, Pointer)                                                                 \
+  X(cuIpcGetEventHandle, Ipc*, Handle)                                                            \
+  X(cuIpcOpenEventHandle, Handle*, Ipc)
+
+}  // namespace m3d::cuda

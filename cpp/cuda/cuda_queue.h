@@ -1,0 +1,51 @@
+#pragma once
+
+#include "core/backend.h"
+#include "cuda/driver.h"
+
+namespace m3d::cuda {
+
+// A GPU's primary context, with our kernels loaded.
+struct Context {
+  Handle handle = 0;
+  Handle copyOne = 0;
+  Handle copyMany = 0;
+};
+
+class CudaFence : public Fence {
+ public:
+  CudaFence(Handle context, Handle event) : context(context), event(event) {}
+  ~CudaFence() override;
+
+  bool done() override;
+  double millisecondsSince(Fence& earlier) override;
+  IpcHandle exportIpc() override;
+
+  const Handle context;
+  const Handle event;
+};
+
+class CudaQueue : public Queue {
+ public:
+  CudaQueue(const Context& context, Handle stream, std::function<void()> release)
+      : context_(context), stream_(stream), release_(std::move(release)) {}
+  ~CudaQueue() override { release_(); }
+
+  void copy(const PitchedCopy& copy) override;
+  void launch(const Launch& launch) override;
+  void launch(const LaunchTable& table, uint64_t address) override;
+  void record(Fence& fence) override;
+  void wait(Fence& fence) override;
+  void finish() override;
+  uint64_t handle() const override { return stream_; }
+
+ private:
+  void launch(Handle function, uint32_t blocks, uint32_t sharedBytes,
+              std::array<const void*, 2> arguments);
+
+  Context context_;
+  Handle stream_;
+  std::function<void()> release_;
+};
+
+}  // namespace m3d::cuda

@@ -1,0 +1,116 @@
+// Starting copies, and reporting their outcomes.
+#include "node/message.h"
+
+namespace m3d {
+namespace {
+
+Stream& streamFor(const Call& call, const Message& message, const Batch& batch) {
+  if (message.streamId() != 0) return call.session.resources.stream(message.streamId());
+  Device* home = homeOf(batch);
+  return (home != nullptr ? *home : call.session.hostDevice()).defaultStream();
+}
+
+Napi::Value run(const Call& call, const Message& message, std::shared_ptr<const Plan> plan,
+                Stream& stream) {
+  message.reply(plan->bytes);
+  Engine& engine = call.session.engine;
+  if (!message.has(Message::kSync))
+    return call.number(engine.submit(std::move(plan), stream, message.has(Message::kCancellable)));
+  engine.runNow(std::move(plan), stream);
+  return {};
+}
+
+Napi::Value copy(const Call& call) {
+  Message message(call);
+  auto batch = message.readBatch();
+  // Planning may collect garbage, and with it the last other owner of the stream.
+  const auto stream = streamFor(call, message, *batch).share();
+  return run(call, message,
+             std::make_shared<Plan>(std::move(batch), *stream, call.session.forcedRoute), *stream);
+}
+
+Napi::Value prepare(const Call& call) {
+  const auto prepared = std::make_shared<Prepared>();
+  prepared->batch = Message(call).readBatch();
+  return call.number(call.session.resources.add(prepared, nullptr));
+}
+
+Napi::Value runPrepared(const Call& call) {
+  const Message message(call);
+  const auto prepared = call.resource<Prepared>(1, "batch");
+  const auto isGone = [](const auto& memory) { return memory->device && memory->device->disposed; };
+  if (!prepared->batch || std::ranges::any_of(prepared->batch->memories, isGone)) {
+    fail(kDisposed, "", "memory of this batch has been disposed of since it was prepared");
+  }
+  for (const auto& memory : prepared->batch->memories) memory->checkIntact();
+  const auto stream = streamFor(call, message, *prepared->batch).share();
+  const std::tuple key(stream->id, stream->isExposed(), call.session.forcedRoute);
+  if (!prepared->plan || prepared->planKey != key) {
+    prepared->plan = std::make_shared<Plan>(prepared->batch, *stream, call.session.forcedRoute);
+    prepared->planKey = key;
+  }
+  return run(call, message, prepared->plan, *stream);
+}
+
+Napi::Value explainCopy(const Call& call) {
+  Message message(call);
+  const auto batch = message.readBatch();
+  const Copy first = batch->copies.empty() ? Copy{} : batch->copies.front();
+  const auto [choice, overlapping] =
+      explain(first, streamFor(call, message, *batch), call.session.forcedRoute);
+  return call.object({{"route", call.text(kRouteNames[static_cast<int>(choice.route)])},
+                      {"reason", call.text(choice.reason)},
+                      {"bytes", call.number(first.layout.bytes())},
+                      {"overlapping", Napi::Boolean::New(call.env, overlapping)}});
+}
+
+Napi::Value checkOneView(const Call& call) {
+  Message(call).checkOneView();
+  return {};
+}
+
+Napi::Value abort(const Call& call) {
+  call.session.engine.abort(call.count(0));
+  return {};
+}
+
+Napi::Value pump(const Call& call) {
+  Session& session = call.session;
+  session.stopSleeping();
+  const Engine::State state = session.engine.pump();
+
+  const std::span<double> reply = call.numbers(0);
+  if (reply.size() < 2) fail(kInvalidArgument, "", "the reply has no room");
+  Ledger& ledger = session.engine.ledger();
+  std::vector<Error> errors;
+  size_t end = 2;
+  // Errors take far longer to make than promises to fulfil.
+  for (; ledger.hasOutcomes() && end < reply.size() && errors.size() < 64; ++end) {
+    Outcome outcome = ledger.takeOutcome();
+    session.engine.forget(outcome.id);
+    reply[end] = static_cast<double>(outcome.id) * (outcome.error ? -1 : 1);
+    if (outcome.error) errors.push_back(std::move(*outcome.error));
+  }
+  const bool again = state == Engine::State::kBusy || ledger.hasOutcomes();
+  if (!again && state == Engine::State::kWaiting) session.sleep(call.info[1].As<Napi::Function>());
+  reply[0] = again ? 1 : state == Engine::State::kWaiting ? 2 : 0;
+  reply[1] = static_cast<double>(end);
+  if (errors.empty()) return {};
+  auto list = Napi::Array::New(call.env);
+  for (uint32_t index = 0; index < errors.size(); ++index)
+    list[index] = session.toJs(errors[index]);
+  return list;
+}
+
+}  // namespace
+
+std::span<const Export> copyExports() {
+  static constexpr Export kExports[] = {
+      {"copy", copy},           {"prepare", prepare},        {"runPrepared", runPrepared},
+      {"explain", explainCopy}, {"checkView", checkOneView}, {"abort", abort},
+      {"pump", pump},
+  };
+  return kExports;
+}
+
+}  // namespace m3d

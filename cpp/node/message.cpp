@@ -1,0 +1,118 @@
+#include "node/message.h"
+
+#include <bit>
+
+namespace m3d {
+namespace {
+
+enum Tag : uint8_t { kDescriptor, kViews, kFill };
+
+constexpr std::array<std::array<const char*, 3>, 2> kOperandFields{
+    {{"srcHost", "srcDevice", "srcArray"}, {"dstHost", "dstDevice", "dstArray"}}};
+
+}  // namespace
+
+Message::Message(const Call& call)
+    : call_(call),
+      numbers_(call.numbers(0)),
+      count_(nextCount()),
+      streamId_(nextCount()),
+      flags_(nextCount()) {}
+
+inline int64_t Message::next() {
+  if (at_ == numbers_.size()) fail(kInvalidArgument, "", "the message is cut short");
+  return toInteger(numbers_[at_++]);
+}
+
+std::shared_ptr<Batch> Message::readBatch() {
+  batch_->copies.reserve(std::min<uint64_t>(count_, numbers_.size()));
+  batch_->memories.reserve(2);
+  for (uint64_t index = 0; index < count_; ++index) {
+    try {
+      if (const Copy copy = readCopy(); copy.layout.run > 0) batch_->copies.push_back(copy);
+    } catch (Error& error) {
+      if (has(kBatch)) error.index = static_cast<int64_t>(index);
+      throw;
+    }
+  }
+  return batch_;
+}
+
+void Message::checkOneView() {
+  Views views = readShape();
+  readView(views, kSrc, "data");
+  checkView(views, kSrc, "shape");
+}
+
+Copy Message::readCopy() {
+  const int64_t tag = next();
+  if (tag == kDescriptor) return readDescriptor();
+  Views views = readShape();
+  readView(views, kDst, "dst");
+  if (tag == kFill) {
+    const uint64_t low = nextCount();
+    return viewFill(views, low | nextCount() << 32);
+  }
+  readView(views, kSrc, "src");
+  return viewCopy(views);
+}
+
+Copy Message::readDescriptor() {
+  Descriptor descriptor;
+  for (uint64_t& extent : descriptor.extent) extent = nextCount();
+  for (const Side side : {kDst, kSrc}) {
+    Descriptor::End& end = descriptor.ends[side];
+    const uint64_t field = std::clamp<uint64_t>(nextCount(), 1, 3);
+    end.field = static_cast<Descriptor::Field>(field);
+    end.operand = resolve(next(), side, kOperandFields[side][field - 1]);
+    end.unified = next() != 0;
+    for (uint64_t& origin : end.origin) origin = nextCount();
+    end.pitch = nextCount();
+    end.height = nextCount();
+  }
+  return descriptorCopy(descriptor);
+}
+
+Views Message::readShape() {
+  Views views;
+  views.elementBytes = std::bit_floor(std::clamp<uint64_t>(nextCount(), 1, 8));
+  views.rank = static_cast<int>(std::min<uint64_t>(nextCount(), kMaxRank));
+  for (int a = 0; a < views.rank; ++a) views.shape[a] = nextCount();
+  return views;
+}
+
+void Message::readView(Views& views, Side side, const char* field) {
+  Views::End& end = views.ends[side];
+  end.operand = resolve(next(), side, field);
+  end.offset = next();
+  for (int a = 0; a < views.rank; ++a) end.stride[a] = next();
+}
+
+Operand Message::resolve(int64_t code, Side side, const char* field) {
+  auto& [lastCode, operand] = last_[side];
+  if (code == lastCode && operand.memory != nullptr) return operand;
+  Resources& resources = call_.session.resources;
+  std::shared_ptr<Memory> memory;
+  Range bytes{};
+  if (code >= 0) {
+    memory = resources.get<Memory>(code, field);
+    bytes = {memory->address, memory->address + memory->size};
+  } else {
+    const Napi::Value array =
+        call_.info[1].As<Napi::Object>().Get(static_cast<uint32_t>(-code - 1));
+    bytes = bytesOf(array, field);
+    memory = resources.memoryAround(bytes);
+    if (!memory || memory->kind() > Kind::kManaged) {
+      // No JavaScript runs during a synchronous copy, so nothing can take its buffers away.
+      memory = has(kSync) ? std::make_shared<Memory>(bytes.begin, bytes.end - bytes.begin)
+                          : std::make_shared<HostBuffer>(array, bytes, field);
+      memory->fresh = side == kDst && has(kFreshResult);
+    }
+  }
+  lastCode = code;
+  operand = {memory.get(), bytes.begin, bytes.end - bytes.begin};
+  batch_->memories.push_back(std::move(memory));
+  return operand;
+}
+
+}  // namespace m3d

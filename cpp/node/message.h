@@ -1,0 +1,43 @@
+// Reads the numbers that src-ts/message.ts writes. binding.d.ts gives the format.
+#pragma once
+
+#include "node/call.h"
+
+namespace m3d {
+
+class Message {
+ public:
+  enum Flag : uint8_t { kSync = 1, kCancellable = 2, kFreshResult = 4, kBatch = 8 };
+
+  // The call's arguments are the numbers and the list of typed arrays.
+  explicit Message(const Call& call);
+
+  bool has(Flag flag) const { return (flags_ & flag) != 0; }
+  uint64_t streamId() const { return streamId_; }
+  void reply(uint64_t value) const { numbers_[0] = static_cast<double>(value); }
+
+  // Checks every copy, and leaves out the empty ones.
+  std::shared_ptr<Batch> readBatch();
+  void checkOneView();
+
+ private:
+  int64_t next();
+  uint64_t nextCount() { return std::max<int64_t>(next(), 0); }
+  Copy readCopy();
+  Copy readDescriptor();
+  Views readShape();
+  void readView(Views& views, Side side, const char* field);
+  Operand resolve(int64_t code, Side side, const char* field);
+
+  const Call& call_;
+  std::span<double> numbers_;
+  size_t at_ = 0;
+  uint64_t count_;
+  uint64_t streamId_;
+  uint64_t flags_;
+  std::shared_ptr<Batch> batch_ = std::make_shared<Batch>();
+  // The copies of a batch mostly repeat their neighbours' memory.
+  std::array<std::pair<int64_t, Operand>, 2> last_{};
+};
+
+}  // namespace m3d

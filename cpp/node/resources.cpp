@@ -1,0 +1,137 @@
+#include "node/resources.h"
+
+#include <algorithm>
+
+namespace m3d {
+namespace {
+
+bool isLive(const std::shared_ptr<Memory>& memory) {
+  return memory && !memory->disposed && !memory->device->disposed;
+}
+
+}  // namespace
+
+uint64_t Resources::add(Object object, std::shared_ptr<Device> device) {
+  if (std::holds_alternative<std::shared_ptr<Prepared>>(object)) prepared_.insert(nextId_);
+  Entry& added = entries_[nextId_];
+  added.object = std::move(object);
+  added.device = std::move(device);
+  return nextId_++;
+}
+
+uint64_t Resources::addMemory(const std::shared_ptr<Memory>& memory, bool borrowed) {
+  if (memory->kind() != Kind::kArray &&
+      !memoryAround({memory->address, memory->address + memory->size})) {
+    byAddress_[memory->address] = memory;
+  }
+  const auto bytes = static_cast<int64_t>(borrowed ? 0 : memory->size);
+  report(bytes);
+  if (reportedBytes_ > sweepAtBytes_) releaseCollected();
+  const uint64_t id = add(memory, memory->device);
+  entries_[id].reportedBytes = bytes;
+  entries_[id].borrowed = borrowed;
+  return id;
+}
+
+Resources::Entry& Resources::entry(uint64_t id, const char* field) {
+  const auto found = entries_.find(id);
+  if (found == entries_.end())
+    fail(kDisposed, field, field, " has been disposed of, by itself or with its device");
+  return found->second;
+}
+
+Stream& Resources::stream(uint64_t id) {
+  const Entry& found = entry(id, "stream");
+  return std::holds_alternative<std::shared_ptr<Device>>(found.object)
+             ? found.device->defaultStream()
+             : *get<Stream>(id, "stream");
+}
+
+std::shared_ptr<Stream> Resources::exposedStream(const Device& device, uint64_t handle) {
+  for (const auto& [id, found] : entries_) {
+    if (found.device.get() != &device || found.object.index() > 1) continue;
+    Stream& candidate = stream(id);
+    if (candidate.isExposed() && candidate.queue().handle() == handle) return candidate.share();
+  }
+  return nullptr;
+}
+
+std::shared_ptr<Memory> Resources::memoryAround(Range bytes) {
+  for (auto after = byAddress_.upper_bound(bytes.begin); after != byAddress_.begin();
+       byAddress_.erase(std::prev(after))) {
+    auto memory = std::prev(after)->second.lock();
+    if (!isLive(memory)) continue;
+    const uint64_t end = memory->address + memory->size;
+    return bytes.begin < end && bytes.end <= end ? memory : nullptr;
+  }
+  return nullptr;
+}
+
+bool Resources::hasMemoryWithin(Range bytes) const {
+  return std::any_of(byAddress_.begin(), byAddress_.lower_bound(bytes.end), [&](const auto& known) {
+    const auto memory = known.second.lock();
+    return isLive(memory) && bytes.meets({memory->address, memory->address + memory->size});
+  });
+}
+
+void Resources::dispose(uint64_t id) {
+  const auto found = entries_.find(id);
+  if (found == entries_.end()) return;
+  const Entry& gone = found->second;
+  if (const auto* memory = std::get_if<std::shared_ptr<Memory>>(&gone.object)) {
+    (*memory)->disposed = true;
+    if (gone.buffer) gone.buffer->detach();
+    for (const uint64_t other : prepared_) {
+      Prepared& prepared = *get<Prepared>(other, "batch");
+      if (memory->use_count() == 1) break;
+      if (prepared.batch &&
+          std::ranges::find(prepared.batch->memories, *memory) != prepared.batch->memories.end())
+        prepared = {};
+    }
+  } else if (std::holds_alternative<std::shared_ptr<Device>>(gone.object)) {
+    gone.device->disposed = true;
+    std::vector<uint64_t> children;
+    for (const auto& [other, child] : entries_) {
+      if (other != id && child.device == gone.device) children.push_back(other);
+    }
+    for (const uint64_t child : children) dispose(child);
+  }
+  release(id);
+}
+
+void Resources::release(uint64_t id) {
+  prepared_.erase(id);
+  auto node = entries_.extract(id);
+  if (!node) return;
+  report(-node.mapped().reportedBytes);
+  const auto* memory = std::get_if<std::shared_ptr<Memory>>(&node.mapped().object);
+  if (memory == nullptr) return;
+  const auto known = byAddress_.find((*memory)->address);
+  node = {};
+  if (known != byAddress_.end() && !isLive(known->second.lock())) byAddress_.erase(known);
+}
+
+void Resources::releaseCollected() {
+  std::vector<uint64_t> collected;
+  for (const auto& [id, candidate] : entries_) {
+    if (!candidate.owner.IsEmpty() && candidate.owner.Value().IsEmpty()) collected.push_back(id);
+  }
+  for (const uint64_t id : collected) release(id);
+  sweepAtBytes_ = reportedBytes_ + reportedBytes_ / 4 + static_cast<int64_t>(64 * kMiB);
+}
+
+void Resources::collectGarbage() {
+  // Node-API has no call for this, but V8 collects at once under so much pressure.
+  constexpr int64_t kPressure = int64_t{1} << 40;
+  report(kPressure);
+  report(-kPressure);
+  releaseCollected();
+}
+
+void Resources::report(int64_t bytes) {
+  if (bytes == 0) return;
+  reportedBytes_ += bytes;
+  Napi::MemoryManagement::AdjustExternalMemory(env_, bytes);
+}
+
+}  // namespace m3d

@@ -1,0 +1,76 @@
+// The native objects that JavaScript knows by number. A number is never used twice, so one that is
+// not here has been disposed of.
+#pragma once
+
+#include <unordered_map>
+#include <unordered_set>
+#include <variant>
+
+#include "core/device.h"
+#include "node/host_buffer.h"
+
+namespace m3d {
+
+struct Prepared {
+  std::shared_ptr<const Batch> batch;  // Null once any of its memory has been disposed of.
+  // The plan of the last run, and what it was made for.
+  std::shared_ptr<const Plan> plan;
+  std::tuple<uint64_t, bool, std::optional<Route>> planKey;
+};
+
+class Resources {
+ public:
+  using Object =
+      std::variant<std::shared_ptr<Device>, std::shared_ptr<Stream>, std::shared_ptr<Event>,
+                   std::shared_ptr<Memory>, std::shared_ptr<Prepared>>;
+  struct Entry {
+    Object object;
+    std::shared_ptr<Device> device;
+    int64_t reportedBytes = 0;
+    bool borrowed = false;        // Memory that a JavaScript object of this thread keeps alive.
+    Napi::ObjectReference owner;  // Weak.
+    std::shared_ptr<ExternalBuffer> buffer;
+  };
+
+  explicit Resources(Napi::Env env) : env_(env) {}
+  Resources(const Resources&) = delete;
+  ~Resources() { report(-reportedBytes_); }
+
+  uint64_t add(Object object, std::shared_ptr<Device> device);
+  // Memory that we allocated also counts towards V8's pressure to collect.
+  uint64_t addMemory(const std::shared_ptr<Memory>& memory, bool borrowed);
+
+  Entry& entry(uint64_t id, const char* field);
+  template <class T>
+  const std::shared_ptr<T>& get(uint64_t id, const char* field) {
+    const auto* object = std::get_if<std::shared_ptr<T>>(&entry(id, field).object);
+    if (object == nullptr) fail(kInvalidArgument, field, field, " is another kind of resource");
+    return *object;
+  }
+  // A device's number stands for its default stream.
+  Stream& stream(uint64_t id);
+  std::shared_ptr<Stream> exposedStream(const Device& device, uint64_t handle);
+  // The linear memory of ours that holds all of `bytes`, if any.
+  std::shared_ptr<Memory> memoryAround(Range bytes);
+  bool hasMemoryWithin(Range bytes) const;
+
+  void dispose(uint64_t id);
+  // The JavaScript object is gone, but a typed array over its memory may live on.
+  void release(uint64_t id);
+  // Finalizers wait for the event loop, which a synchronous loop of allocations never reaches.
+  void releaseCollected();
+  void collectGarbage();
+
+ private:
+  void report(int64_t bytes);
+
+  Napi::Env env_;
+  uint64_t nextId_ = 1;
+  std::unordered_map<uint64_t, Entry> entries_;
+  std::unordered_set<uint64_t> prepared_;
+  std::map<uint64_t, std::weak_ptr<Memory>> byAddress_;
+  int64_t reportedBytes_ = 0;
+  int64_t sweepAtBytes_ = 0;
+};
+
+}  // namespace m3d

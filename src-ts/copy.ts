@@ -1,0 +1,86 @@
+import type { Explanation } from '../binding';
+import { object } from './check';
+import { type Descriptor, writeDescriptor } from './descriptor';
+import { CudaError, invalid } from './errors';
+import { BATCH, type Message, withMessage } from './message';
+import { native } from './native';
+import { Resource } from './resource';
+import { type ViewLike, writeViews } from './strided';
+import { type CopyOptions, type Operation, type SyncOptions, submit, submitSync } from './submit';
+
+export type BatchItem = { dst: ViewLike; src: ViewLike } | Descriptor;
+
+const MAX_BATCH = 2 ** 20;
+
+function writeBatch(message: Message, items: readonly BatchItem[]): undefined {
+  if (!Array.isArray(items))
+    throw invalid('items', 'an array of { dst, src } or descriptors', items);
+  const { length } = items;
+  if (length > MAX_BATCH) throw invalid('items', `at most ${MAX_BATCH} long`, length);
+  message.flags |= BATCH;
+  let index = 0;
+  try {
+    for (; index < length; index++) {
+      const item = object(items[index], 'item');
+      const { dst, src } = item;
+      if (dst === undefined && src === undefined) writeDescriptor(message, item);
+      else writeViews(message, dst, src);
+    }
+  } catch (error) {
+    throw error instanceof CudaError
+      ? new CudaError(error.code, error.message, error.field, index)
+      : error;
+  }
+}
+
+const COPY: Operation<ViewLike, ViewLike> = { name: 'copy', write: writeViews };
+const COPY_SYNC: typeof COPY = { name: 'copySync', write: writeViews };
+const COPY_BATCH: Operation<readonly BatchItem[], undefined> = {
+  name: 'copyBatch',
+  write: writeBatch,
+};
+const COPY_BATCH_SYNC: typeof COPY_BATCH = { name: 'copyBatchSync', write: writeBatch };
+const RUN: Operation<PreparedBatch, undefined> = { name: 'run', write: (_, batch) => batch.id };
+const RUN_SYNC: typeof RUN = { name: 'runSync', write: RUN.write };
+
+/** Shapes and dtypes must match. Overlapping views behave as if the whole source was read first. */
+export function copy(
+  destination: ViewLike,
+  source: ViewLike,
+  options?: CopyOptions,
+): Promise<void> {
+  return submit(COPY, destination, source, options);
+}
+
+export function copySync(destination: ViewLike, source: ViewLike, options?: SyncOptions): void {
+  submitSync(COPY_SYNC, destination, source, options);
+}
+
+/** Gives the result of the copies made in order. All are checked before any byte moves. */
+export function copyBatch(items: readonly BatchItem[], options?: CopyOptions): Promise<void> {
+  return submit(COPY_BATCH, items, undefined, options);
+}
+
+export function copyBatchSync(items: readonly BatchItem[], options?: SyncOptions): void {
+  submitSync(COPY_BATCH_SYNC, items, undefined, options);
+}
+
+/** A batch that is checked and planned once. It keeps its memory from being collected. */
+export class PreparedBatch extends Resource {
+  run(options?: CopyOptions): Promise<void> {
+    return submit(RUN, this, undefined, options);
+  }
+
+  runSync(options?: SyncOptions): void {
+    submitSync(RUN_SYNC, this, undefined, options);
+  }
+}
+
+export function prepare(items: readonly BatchItem[]): PreparedBatch {
+  return new PreparedBatch(withMessage((message) => writeBatch(message, items), native.prepare));
+}
+
+/** The route that `copy` would take, and why. */
+export function explain(destination: ViewLike, source: ViewLike): Explanation {
+  return withMessage((message) => writeViews(message, destination, source), native.explain);
+}

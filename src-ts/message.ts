@@ -1,0 +1,87 @@
+// Writes the numbers that carry copies to the addon. binding.d.ts gives the format.
+import { Storage } from './memory';
+import type { Operand } from './operand';
+
+export const SYNC = 1;
+export const CANCELLABLE = 2;
+export const FRESH_RESULT = 4;
+export const BATCH = 8;
+
+const HEADER = 3;
+const LONGEST_RECORD = 24;
+const LARGEST_KEPT = 1 << 18;
+
+let spare: Message | undefined;
+
+export class Message {
+  numbers = new Float64Array(64);
+  arrays: ArrayBufferView[] = [];
+  flags = 0;
+  #length = HEADER;
+  #records = 0;
+
+  /** A getter may start a copy in the middle of another, so a message in use is never shared. */
+  static take(): Message {
+    const message = spare ?? new Message();
+    spare = undefined;
+    return message;
+  }
+
+  giveBack(): void {
+    this.#length = HEADER;
+    this.#records = this.flags = 0;
+    if (this.arrays.length > 0) this.arrays = [];
+    if (this.numbers.length <= LARGEST_KEPT) spare = this;
+  }
+
+  startRecord(): void {
+    this.#records++;
+    if (this.#length + LONGEST_RECORD <= this.numbers.length) return;
+    const larger = new Float64Array(this.numbers.length * 2);
+    larger.set(this.numbers);
+    this.numbers = larger;
+  }
+
+  push(value: number): void {
+    this.numbers[this.#length++] = value;
+  }
+
+  pushAll(values: readonly number[]): void {
+    const { numbers } = this;
+    const start = this.#length;
+    for (let i = 0; i < values.length; i++) numbers[start + i] = values[i];
+    this.#length = start + values.length;
+  }
+
+  pushOperand(operand: Operand): void {
+    // The items of a batch mostly name the arrays of the item before.
+    const { arrays } = this;
+    const last = arrays.length;
+    if (operand instanceof Storage) this.push(operand.id);
+    else if (last > 0 && arrays[last - 1] === operand) this.push(-last);
+    else if (last > 1 && arrays[last - 2] === operand) this.push(1 - last);
+    else this.push(-arrays.push(operand));
+  }
+
+  finish(streamId: number): Float64Array {
+    const { numbers } = this;
+    numbers[0] = this.#records;
+    numbers[1] = streamId;
+    numbers[2] = this.flags;
+    return numbers;
+  }
+}
+
+/** For the calls that start no copy. */
+export function withMessage<T>(
+  write: (message: Message) => void,
+  send: (numbers: Float64Array, arrays: ArrayBufferView[]) => T,
+): T {
+  const message = Message.take();
+  try {
+    write(message);
+    return send(message.finish(0), message.arrays);
+  } finally {
+    message.giveBack();
+  }
+}

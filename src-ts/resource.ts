@@ -1,0 +1,71 @@
+import { inspect } from 'node:util';
+import type { Id } from '../binding';
+import type { Device } from './device';
+import { native } from './native';
+
+const collected = new FinalizationRegistry<Id>((id) => native.release(id));
+
+/** Owns something native. Garbage collection releases what `dispose()` was not called on. */
+export abstract class Resource {
+  readonly #id: Id;
+  readonly #owned: boolean;
+  readonly #parent: Resource | undefined;
+  #disposed = false;
+
+  /** @internal An id that is the parent's own is only borrowed. */
+  constructor(id: Id, parent?: Resource) {
+    this.#id = id;
+    this.#parent = parent;
+    this.#owned = id !== parent?.id;
+    if (!this.#owned) return;
+    native.watch(id, this);
+    collected.register(this, id, this);
+  }
+
+  /** @internal */
+  get id(): Id {
+    return this.#id;
+  }
+
+  get disposed(): boolean {
+    return this.#disposed || this.#parent?.disposed === true;
+  }
+
+  /** May be repeated. Work that has been started goes on, and keeps what it needs until it ends. */
+  dispose(): void {
+    if (!this.#owned) return;
+    this.#disposed = true;
+    collected.unregister(this);
+    native.dispose(this.#id);
+  }
+
+  [Symbol.dispose](): void {
+    this.dispose();
+  }
+
+  /** @internal */
+  protected summary(): string {
+    return '';
+  }
+
+  /** @internal */
+  [inspect.custom](): string {
+    const details = [this.summary(), this.disposed ? 'disposed' : ''].filter(Boolean);
+    return `${this.constructor.name}(${details.join(', ')})`;
+  }
+}
+
+export abstract class DeviceResource extends Resource {
+  readonly device: Device;
+
+  /** @internal */
+  constructor(id: Id, device: Device) {
+    super(id, device);
+    this.device = device;
+  }
+
+  /** @internal */
+  protected override summary(): string {
+    return this.device.label;
+  }
+}

@@ -1,0 +1,56 @@
+import { CudaError, invalid } from './errors';
+
+/** All of an axis, one index (which drops the axis), or a range. Negative indices count from the end. */
+export type AxisSlice =
+  | null
+  | undefined
+  | number
+  | readonly [start?: number | null, stop?: number | null, step?: number | null];
+
+/** `length` is absent where the axis is dropped. */
+export interface Selection {
+  start: number;
+  step: number;
+  length?: number;
+}
+
+function position(index: unknown, axis: number, size: number, most: number): number {
+  if (!Number.isSafeInteger(index))
+    throw invalid('index', `an integer, a range or null on axis ${axis}`, index);
+  const at = (index as number) < 0 ? (index as number) + size : (index as number);
+  if (at >= 0 && at <= most) return at;
+  throw new CudaError(
+    'ERR_OUT_OF_BOUNDS',
+    `index ${index} is outside axis ${axis}, which has size ${size}`,
+    'index',
+  );
+}
+
+/** NumPy's rules, except that nothing is clamped. */
+export function select(slice: AxisSlice, axis: number, size: number): Selection {
+  if (slice == null) return { start: 0, step: 1, length: size };
+  if (!Array.isArray(slice)) return { start: position(slice, axis, size, size - 1), step: 1 };
+  const [from, to, by] = slice;
+  const step = by ?? 1;
+  if (slice.length > 3 || !Number.isSafeInteger(step) || step === 0) {
+    throw invalid(
+      'index',
+      `[start, stop, step] with an integer step other than 0 on axis ${axis}`,
+      slice,
+    );
+  }
+  const [first, end] = step > 0 ? [0, size] : [size - 1, -1];
+  const start = from == null ? first : position(from, axis, size, step > 0 ? size : size - 1);
+  const stop = to == null ? end : position(to, axis, size, size);
+  return { start, step, length: Math.max(Math.ceil((stop - start) / step), 0) };
+}
+
+export function axisIndex(axis: unknown, rank: number): number {
+  if (!Number.isSafeInteger(axis)) throw invalid('axis', 'an integer', axis);
+  if ((axis as number) >= -rank && (axis as number) < rank) return ((axis as number) + rank) % rank;
+  throw new CudaError(
+    'ERR_OUT_OF_BOUNDS',
+    `there is no axis ${axis} in a view of ${rank} axes`,
+    'axis',
+  );
+}

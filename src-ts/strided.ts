@@ -1,0 +1,187 @@
+// Reads strided arrays as other libraries make them, and writes them into messages.
+import { count, integer, object } from './check';
+import { type DType, type ElementType, elementType, elementTypeOf, type TypedArray } from './dtype';
+import { CudaError, invalid } from './errors';
+import type { Storage } from './memory';
+import type { Message } from './message';
+import { type HostBytes, type Operand, toOperand } from './operand';
+
+const MAX_RANK = 5;
+
+/** An array as `zarrita`, `ndarray`, `@stdlib/ndarray` and `npyjs` give it. Slowest axis first. */
+export interface ViewLike<Data = HostBytes | Storage> {
+  data: Data;
+  shape: readonly number[];
+  /** In elements. The default is dense C order, or Fortran order with `fortranOrder`. */
+  stride?: readonly number[];
+  strides?: readonly number[];
+  /** The element at index 0 of every axis. */
+  offset?: number;
+  /** Needed for library memory. Raw bytes are read as this type; other typed arrays must match. */
+  dtype?: DType | (string & {});
+  fortranOrder?: boolean;
+}
+
+/** A checked description, whose arrays are never changed. */
+export class Strided {
+  /** @internal */
+  constructor(
+    /** @internal */ readonly operand: Operand,
+    /** @internal */ readonly type: ElementType,
+    readonly shape: readonly number[],
+    /** In elements. */
+    readonly stride: readonly number[],
+    /** In elements. */
+    readonly offset: number,
+  ) {}
+}
+
+export function sizeOf(shape: readonly number[]): number {
+  let size = 1;
+  for (const length of shape) size *= length;
+  return size;
+}
+
+export function denseStride(shape: readonly number[], fortranOrder = false): number[] {
+  const stride = shape.slice();
+  for (let i = 0, step = 1; i < shape.length; i++) {
+    const axis = fortranOrder ? i : shape.length - 1 - i;
+    stride[axis] = step;
+    step *= Math.max(shape[axis], 1);
+  }
+  return stride;
+}
+
+function readAxes(values: unknown, field: string, least: number): number[] {
+  const rank = Array.isArray(values) || elementTypeOf(values) ? (values as number[]).length : -1;
+  if (!(rank >= 0 && rank <= MAX_RANK))
+    throw invalid(field, `an array of up to ${MAX_RANK} integers`, values);
+  const axes: number[] = [];
+  for (let axis = 0; axis < rank; axis++) {
+    const value = (values as number[])[axis];
+    if (!Number.isSafeInteger(value) || value < least) {
+      throw invalid(
+        field,
+        `${least === 0 ? 'a non-negative' : 'an'} integer on axis ${axis}`,
+        value,
+      );
+    }
+    axes.push(value);
+  }
+  return axes;
+}
+
+export function readShape(shape: unknown): number[] {
+  const axes = readAxes(shape, 'shape', 0);
+  count(sizeOf(axes), 'shape');
+  return axes;
+}
+
+/** Whether a typed array of `held` can stand for elements of `type`. */
+function holds(held: ElementType, type: ElementType): boolean {
+  return held === type || (held.name === 'uint16' && type.name === 'float16');
+}
+
+function typeOf(data: unknown, dtype: unknown): ElementType {
+  const held = elementTypeOf(data);
+  if (dtype === undefined && held !== undefined) return held;
+  const type = elementType(dtype);
+  if (held === undefined || held.name === 'uint8' || holds(held, type)) return type;
+  throw invalid('dtype', `${held.name}, like its data`, dtype);
+}
+
+export function toStrided(value: unknown, field: string): Strided {
+  if (value instanceof Strided) return value;
+  const { data, shape, stride, strides, offset, dtype, fortranOrder } = object(
+    value,
+    field,
+  ) as Partial<ViewLike>;
+  if (data === undefined) throw invalid(field, 'a view, or an object with data and shape', value);
+  const operand = toOperand(data, 'data');
+  const axes = readShape(shape);
+  const given = stride ?? strides;
+  let steps =
+    given === undefined
+      ? denseStride(axes, fortranOrder === true)
+      : readAxes(given, 'stride', -Infinity);
+  // @stdlib/ndarray gives a scalar the strides [0].
+  if (axes.length === 0 && steps.length === 1) steps = [];
+  if (steps.length !== axes.length)
+    throw invalid('stride', `as long as the shape, ${axes.length}`, given);
+  return new Strided(
+    operand,
+    typeOf(data, dtype),
+    axes,
+    steps,
+    offset === undefined ? 0 : integer(offset, 'offset'),
+  );
+}
+
+/** Like `toStrided`, but a bare typed array is taken as dense, in the shape of `other`. */
+export function toStridedLike(value: unknown, other: Strided, field: string): Strided {
+  const held = elementTypeOf(value);
+  if (held === undefined) return toStrided(value, field);
+  const operand = toOperand(value, field);
+  const { length } = value as TypedArray;
+  // The addon can tell an empty array from a detached one.
+  if (length !== sizeOf(other.shape) && length !== 0) {
+    throw new CudaError(
+      'ERR_INVALID_ARGUMENT',
+      `${field} has ${length} elements, but shape [${other.shape.join(', ')}] has ${sizeOf(other.shape)}`,
+      field,
+    );
+  }
+  return new Strided(
+    operand,
+    holds(held, other.type) ? other.type : held,
+    other.shape,
+    denseStride(other.shape),
+    0,
+  );
+}
+
+export function writeShape(message: Message, view: Strided): void {
+  message.push(view.type.bytes);
+  message.push(view.shape.length);
+  message.pushAll(view.shape);
+}
+
+export function writeView(message: Message, view: Strided): void {
+  message.pushOperand(view.operand);
+  message.push(view.offset);
+  message.pushAll(view.stride);
+}
+
+function checkMatch(dst: Strided, src: Strided): void {
+  if (dst.type !== src.type) {
+    throw new CudaError(
+      'ERR_INVALID_ARGUMENT',
+      `dst is ${dst.type.name} but src is ${src.type.name}; nothing is converted`,
+      'dtype',
+    );
+  }
+  const rank = dst.shape.length;
+  let axis = 0;
+  while (axis < rank && dst.shape[axis] === src.shape[axis]) axis++;
+  if (axis === rank && src.shape.length === rank) return;
+  const difference =
+    src.shape.length === rank
+      ? `axis ${axis} is ${dst.shape[axis]} in dst but ${src.shape[axis]} in src`
+      : `dst has ${rank} axes but src has ${src.shape.length}`;
+  throw new CudaError(
+    'ERR_INVALID_ARGUMENT',
+    `${difference}: the shapes [${dst.shape.join(', ')}] and [${src.shape.join(', ')}] must be equal`,
+    'shape',
+  );
+}
+
+export function writeViews(message: Message, destination: unknown, source: unknown): undefined {
+  const dst = toStrided(destination, 'dst');
+  const src = toStrided(source, 'src');
+  checkMatch(dst, src);
+  message.startRecord();
+  message.push(1);
+  writeShape(message, dst);
+  writeView(message, dst);
+  writeView(message, src);
+}

@@ -1,0 +1,47 @@
+// Hooks for the tests and the benchmark. The package does not export them.
+import type { Route } from '../binding';
+import type { Device } from './device';
+import { native } from './native';
+import { CPU, type DeviceOptions, openOrdinal } from './open';
+import { schedule } from './pump';
+import type { Stream } from './stream';
+
+/** A CPU device that takes a GPU's routes and runs its kernel, on asynchronous queues. */
+export function openSimulatedGpu({
+  memoryLimit,
+  ...options
+}: DeviceOptions & { memoryLimit?: number } = {}): Device {
+  return openOrdinal(CPU, options, true, memoryLimit);
+}
+
+/** Every copy takes this route where it can. */
+export function forceRoute(route: Route | null): void {
+  native.forceRoute(['direct', 'kernel', 'staged', 'host'].indexOf(route ?? ''));
+}
+
+/** Later work stays queued until the result is called. */
+export function holdStream(stream: Stream): () => void {
+  const gate = native.createGate();
+  native.wait(stream.id, gate);
+  schedule();
+  return () => {
+    native.openGate(gate);
+    schedule();
+  };
+}
+
+/** The simulated GPU takes work but runs none, until the result is called. */
+export function stallStream(stream: Stream): () => void {
+  const alias = native.aliasStream(stream.id);
+  native.stall(alias, true);
+  return () => native.stall(alias, false);
+}
+
+/** Makes a later call of the simulated GPU's device interface fail: 0 is the next, -1 none. */
+export function failCall(device: Device, after: number, { sticky = false } = {}): void {
+  native.failCall(device.id, after, sticky);
+}
+
+export function callCount(device: Device): number {
+  return native.callCount(device.id);
+}
