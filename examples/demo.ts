@@ -2,7 +2,7 @@
 //   npm start -- [volume.nii[.gz]] [--out planes.png] [--device auto|cpu|cuda:N]
 import { writeFile } from 'node:fs/promises';
 import { parseArgs } from 'node:util';
-import { copySync, openDevice, view } from 'cuda-memcpy3d';
+import { copySync, type DeviceName, openDevice, view } from 'cuda-memcpy3d';
 import { deviceOption, run } from './support/main';
 import { readNifti } from './support/nifti';
 import { phantom } from './support/phantom';
@@ -46,7 +46,7 @@ run(async () => {
   const [file] = positionals;
   const source = file ? await readNifti(file) : phantom();
 
-  using device = openDevice(values.device);
+  using device = openDevice(values.device as DeviceName);
   using volume = device.allocVolume({ shape: source.shape, dtype: source.dtype });
   console.log(`device   ${device.name} (${device.kind})`);
   console.log(`volume   ${file ?? 'phantom'}, ${volume.dtype} [${volume.shape.join(', ')}]`);

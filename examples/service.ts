@@ -8,7 +8,7 @@ import { once } from 'node:events';
 import { createServer, type Server, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { parseArgs } from 'node:util';
-import { CudaError, openDevice, type View } from 'cuda-memcpy3d';
+import { CudaError, type DeviceName, openDevice, type View } from 'cuda-memcpy3d';
 import { deviceOption, run } from './support/main';
 import { readNifti } from './support/nifti';
 import { phantom } from './support/phantom';
@@ -95,7 +95,7 @@ async function main() {
     allowPositionals: true,
   });
   const source = positionals[0] ? await readNifti(positionals[0]) : phantom();
-  const device = openDevice(values.device);
+  const device = openDevice(values.device as DeviceName);
   const volume = device.allocVolume({ shape: source.shape, dtype: source.dtype });
   await volume.write(source);
 

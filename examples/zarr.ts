@@ -2,7 +2,15 @@
 //   node out/examples/zarr.js path/to/array.zarr [--batch-mib 32] [--device auto]
 import { parseArgs } from 'node:util';
 import { SingleBar } from 'cli-progress';
-import { copyBatch, type DType, openDevice, type View, view } from 'cuda-memcpy3d';
+import {
+  copyBatch,
+  type DeviceName,
+  type DType,
+  openDevice,
+  type View,
+  type ViewLike,
+  view,
+} from 'cuda-memcpy3d';
 import { deviceOption, run } from './support/main';
 
 /** A Zarr chunk is a file, and a process may only open so many at once. */
@@ -36,7 +44,7 @@ export async function assemble(
       ]),
     );
     // A chunk at the array's edge is stored whole; its strides step over the padding.
-    const chunk = (await array.getChunk(at)) as Parameters<typeof view>[0];
+    const chunk = (await array.getChunk(at)) as ViewLike;
     return { dst, src: view({ ...chunk, shape: dst.shape }) };
   }
 
@@ -64,7 +72,7 @@ async function main() {
   const { FileSystemStore } = await import('@zarrita/storage');
   const array = await zarr.open(new FileSystemStore(positionals[0]), { kind: 'array' });
 
-  using device = openDevice(values.device);
+  using device = openDevice(values.device as DeviceName);
   using volume = device.allocVolume({ shape: array.shape, dtype: array.dtype as DType });
   const bar = new SingleBar({ format: '{bar} {value}/{total} chunks', noTTYOutput: true });
   await assemble(array, volume, Number(values['batch-mib']) * 2 ** 20, (done, total) => {

@@ -75,9 +75,8 @@ describeDevices('exposed streams', ({ name, open }) => {
     expect(codeOf(() => stream.handle)).toBe('ERR_DISPOSED');
   });
 
-  if (name !== 'cuda') {
-    test('a foreign stream is unsupported', () => {
-      expect(codeOf(() => device.wrapStream(4096n))).toBe('ERR_UNSUPPORTED');
-    });
-  }
+  test.each([4096n, 12345n, 2n ** 64n - 8n])('refuses %s, which is no stream', (handle) => {
+    const code = name === 'cuda' ? 'ERR_INVALID_ARGUMENT' : 'ERR_UNSUPPORTED';
+    expect(codeOf(() => device.wrapStream(handle))).toBe(code);
+  });
 });

@@ -1,4 +1,4 @@
-const { fork } = require('node:child_process');
+const { execFileSync, fork } = require('node:child_process');
 const { once } = require('node:events');
 const { join } = require('node:path');
 const { openDevice, view } = require('cuda-memcpy3d');
@@ -100,12 +100,9 @@ const { codeOf, int32View, ramp, readInt32 } = require('./support/checks');
     expect(codeOf(() => gpu.openIpc(memory.exportIpc()))).toMatch(refusedByDriver);
   });
 
-  test('refuses the handle of released memory, and goes on working', async () => {
-    // Small allocations share the driver's 2 MiB blocks, and a handle lives as long as its block.
-    const released = gpu.alloc(8 * 2 ** 20);
-    const json = released.exportIpc();
-    released.dispose();
-    await gpu.synchronize();
+  test('refuses the handle of a process that has ended, and goes on working', async () => {
+    const program = "console.log(require('cuda-memcpy3d').openDevice().alloc(96).exportIpc())";
+    const json = execFileSync(process.execPath, ['-e', program], { cwd: __dirname }).toString();
     expect(await ask('open', json)).toMatch(refusedByDriver);
     expect(await ask('openTwice', memory.exportIpc())).toEqual([...ramp(24, 1)]);
   });

@@ -56,9 +56,16 @@ describeDevices('share and openShared', ({ name, open }) => {
     expect(await readInt32(memory)).toEqual([0, 1, 2, 3]);
   });
 
-  test('a token covers just the range of a wrapper', async () => {
-    const part = device.wrap(memory.pointer + 4n, 8);
-    expect(await readInt32(device.openShared(part.share()))).toEqual([1, 2]);
+  test('pinned and pitched memory arrive as what they are', () => {
+    const pinned = device.allocPinned(4);
+    device.openShared(pinned.share()).bytes.set([1, 2, 3, 4]);
+    expect([...pinned.bytes]).toEqual([1, 2, 3, 4]);
+    const pitched = device.allocPitched({ WidthInBytes: 10, Height: 3, Depth: 2 });
+    expect(device.openShared(pitched.share())).toMatchObject({ pitch: pitched.pitch, height: 3 });
+  });
+
+  test('wrapped memory, which only this thread keeps alive, cannot be shared', () => {
+    expect(codeOf(() => device.wrap(memory.pointer, 8).share())).toBe('ERR_UNSUPPORTED');
   });
 
   test('a stale token is refused, even once its block is in use again', async () => {

@@ -79,7 +79,7 @@ describeDevices('wrap', ({ name, open }) => {
     expect(codeOf(() => device.wrap(pointer, 4))).toBe(unknownPointer);
   });
 
-  test('refuses the pointer of disposed memory, although a pool may still hold it', async () => {
+  test('refuses the pointer of disposed memory, although it may not have been freed yet', async () => {
     const { pointer } = memory;
     memory.dispose();
     await device.synchronize();
