@@ -5,7 +5,13 @@ const { checkAll, combinations, drawForEach } = require('./support/cases');
 const { FORMAT_DTYPES } = require('./support/dtypes');
 const { describeOnDevices } = require('./support/harness');
 const { modelDescriptor } = require('./support/reference');
-const { DISPOSED, INVALID, OUT_OF_BOUNDS, expectThrow } = require('./support/refusals');
+const {
+  DISPOSED,
+  INVALID,
+  OUT_OF_BOUNDS,
+  expectRejection,
+  expectThrow,
+} = require('./support/refusals');
 const { LINEAR_KINDS, MAIN_KINDS, Region, regionPool } = require('./support/regions');
 const { checkCopy, windowOn } = require('./support/windows');
 
@@ -140,6 +146,24 @@ describeOnDevices('arrays', (on) => {
     dst.verify();
   });
 
+  test('a width that ends inside a texel is copied to the byte, as the driver does', () =>
+    checkAll(combinations({ kind: MAIN_KINDS, upload: [true, false] }), ({ kind, upload }) => {
+      const sides = [on.region('array', RGBA), on.region(kind, 1000)];
+      const [dst, src] = upload ? sides : sides.reverse();
+      const layout = {
+        srcPitch: 41,
+        srcHeight: 4,
+        srcXInBytes: 8,
+        dstPitch: 43,
+        dstHeight: 5,
+        dstY: 1,
+      };
+      on.device.memcpy3D(
+        modelDescriptor({ WidthInBytes: 11, Height: 3, Depth: 2, ...layout }, dst, src),
+      );
+      dst.verify();
+    }));
+
   test.each(['1D', '2D', '3D', '1D layered', '2D layered', 'cubemap'])(
     'the levels of a mipmapped %s array are separate arrays, each half the size',
     async (name) => {
@@ -168,13 +192,14 @@ describeOnDevices('arrays', (on) => {
     },
   );
 
-  test('a level that does not exist, or whose array is disposed of, is refused', () => {
+  test('a level that does not exist, or whose array is disposed of, is refused', async () => {
     const mipmap = on.device.createMipmappedArray({ ...GEOMETRIES['2D'], ...FLOATS }, 2);
     for (const n of [2, -1, 0.5]) {
       expectThrow(() => mipmap.level(n), { code: [INVALID, OUT_OF_BOUNDS] });
     }
+    const level = mipmap.level(1).view();
     mipmap.dispose();
-    expectThrow(() => mipmap.level(0), { code: DISPOSED });
+    await expectRejection(level.read(), { code: DISPOSED });
   });
 
   test('a bad array descriptor is refused with its field', () =>

@@ -105,7 +105,7 @@ describeOnDevices('descriptor refusals', (on) => {
     await checkAll(['srcLOD', 'dstLOD', 'reserved0', 'reserved1'], (field) =>
       expectRefusal({ [field]: 1 }, { code: INVALID, field }),
     );
-    await checkAll(['srcXInBytes', 'dstXInBytes', 'WidthInBytes'], (field) =>
+    await checkAll(['srcXInBytes', 'dstXInBytes'], (field) =>
       expectRefusal({ [field]: 2 }, { code: INVALID, field }, 'array'),
     );
   });

@@ -192,6 +192,12 @@ describeOnDevices(
         },
       })));
 
+    test('a transpose of 5 MB', () =>
+      checkShapes(on, 5 * MiB, { dtype: ['float64'] }, () => ({
+        to: dense([70, 67, 131]),
+        from: permuted([70, 67, 131], [2, 1, 0]),
+      })));
+
     test.each(['pageable', 'shared'])('80 MB of %s memory go round the ring', async (kind) => {
       const shape = [80_000_003];
       const host = on.region(kind, shape[0]);

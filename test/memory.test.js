@@ -131,6 +131,7 @@ describeOnDevices('memory', (on) => {
       expect(data.pitch).toBeGreaterThanOrEqual(37);
       expect([data.height, data.byteLength]).toEqual([5, data.pitch * 15]);
       const pitched = new Region(on.device, 'device', data.byteLength, { field: 'Device', data });
+      pitched.extent = { WidthInBytes: data.pitch, Height: 5, Depth: 3 };
       const host = on.region('pageable', 10 * 2 * 2);
       const box = {
         WidthInBytes: 10,

@@ -27,7 +27,7 @@ describeOnDevices('streams and events', (on) => {
     ['event', (stream) => on.own(stream.record())],
     ['device', () => on.device],
   ])('%s.synchronize() waits for the copies before it', async (_, waitable) => {
-    const [volume, stream] = [target(), on.stream()];
+    const [volume, { stream }] = [target(), on.device];
     const out = new Uint8Array(bytes.length);
     await volume.write(bytes);
     const [, seen] = await expectHeldBy(stream, () => [

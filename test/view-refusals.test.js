@@ -64,7 +64,7 @@ describe('view refusals', () => {
     ['dtype', { dtype: 'complex64' }],
     ['dtype', { dtype: 'float32' }],
     ['data', { data: [1, 2, 3] }],
-    ['data', { data: undefined }],
+    ['data', { data: null }],
   ])('a bad %s is refused: %j', (field, changes) => {
     expectThrow(() => view({ data, shape, ...changes }), { code: INVALID, field });
   });

@@ -75,23 +75,31 @@ class NaiveView {
   }
 }
 
-/** The bytes that one side of a descriptor covers in a region. */
-function boxOf(descriptor, side, region) {
+/** Where each row starts that one side of a descriptor covers in a region. */
+function rowStarts(descriptor, side, region) {
   const field = (name) => descriptor[side + name] ?? 0;
   const [pitch, height] =
     region.kind === 'array'
       ? [region.extent.WidthInBytes, region.extent.Height]
       : [field('Pitch'), field('Height')];
-  return NaiveView.of({
-    shape: [descriptor.Depth, descriptor.Height, descriptor.WidthInBytes],
-    stride: [pitch * height, pitch, 1],
-    offset: (field('Z') * height + field('Y')) * pitch + field('XInBytes'),
-  });
+  const [x, y, z] = ['XInBytes', 'Y', 'Z'].map(field);
+  const starts = [];
+  for (let slice = z; slice < z + descriptor.Depth; slice++) {
+    for (let row = y; row < y + descriptor.Height; row++)
+      starts.push((slice * height + row) * pitch + x);
+  }
+  return starts;
 }
 
 /** Applies a descriptor's numbers to the models of two regions, and returns it with operands. */
 function modelDescriptor(numbers, dst, src) {
-  boxOf(numbers, 'dst', dst).scatter(dst.model, 1, boxOf(numbers, 'src', src).gather(src.model, 1));
+  const [to, from] = [dst.model, dst === src ? src.model.slice() : src.model];
+  const [targets, sources] = [rowStarts(numbers, 'dst', dst), rowStarts(numbers, 'src', src)];
+  const width = numbers.WidthInBytes;
+  sources.forEach((source, row) => {
+    const target = targets[row];
+    for (let b = 0; b < width; b++) to[target + b] = from[source + b];
+  });
   return { ...numbers, ...dst.as('dst'), ...src.as('src') };
 }
 
