@@ -1,8 +1,7 @@
-import type { Device } from 'cuda-memcpy3d';
 import { drawnBoxes, standardBoxes } from './boxes';
-import { Buffers } from './buffers';
+import type { Buffers } from './buffers';
 import type { Box, Cell, PeerName } from './cell';
-import { Peer } from './peers';
+import type { Peer } from './peers';
 import { digits, type Figure, formatRow, type Results, type Row } from './results';
 import { time } from './timing';
 import { type Work, workFor } from './work';
@@ -25,45 +24,18 @@ export class Bench {
   section = '';
   readonly boxes: ReturnType<typeof standardBoxes>;
   readonly allBoxes: Box[];
-  private readonly peers = new Map<PeerName, Peer>();
-  private shared?: Buffers;
 
   constructor(
-    readonly open: () => Device,
+    readonly buffers: Buffers,
     /** The volume is `edge`³ float32. */
     readonly edge: number,
     readonly results: Results,
+    private readonly peers: Map<PeerName, Peer>,
     /** An earlier run whose peer times stand in for live peers. */
     private readonly earlier?: Results,
   ) {
     this.boxes = standardBoxes(edge);
     this.allBoxes = [...Object.values(this.boxes), ...drawnBoxes(edge, results.seed)];
-  }
-
-  get buffers(): Buffers {
-    this.shared ??= new Buffers(this.open(), 4 * this.edge ** 3);
-    return this.shared;
-  }
-
-  /** Fills our buffers while the peers fill theirs. */
-  async start(names: PeerName[]) {
-    const { machine } = this.results;
-    const starting = names.map(async (name) => {
-      try {
-        const peer = await Peer.start(name, 4 * this.edge ** 3);
-        this.peers.set(name, peer);
-        machine[name] = peer.version;
-      } catch (error) {
-        console.log(`${name} is left out: ${(error as Error).message}`);
-      }
-    });
-    machine.device = this.buffers.device.name;
-    this.buffers.linear('pageable', 'dst');
-    await Promise.all(starting);
-  }
-
-  stop() {
-    for (const peer of this.peers.values()) peer.stop();
   }
 
   /** Times the peers and then each of our calls, checks our bytes and prints the row. */
@@ -108,7 +80,7 @@ export class Bench {
 
   note(kind: Figure['kind'], name: string, value: number, unit: string) {
     this.results.figures.push({ kind, name, value, unit });
-    console.log(`${name.padEnd(40)} ${kind}: ${digits(value)} ${unit}`);
+    console.log(`${name.padEnd(42)} ${kind}: ${digits(value)} ${unit}`);
   }
 
   private async ask(name: PeerName, request: Parameters<Peer['time']>[0]) {

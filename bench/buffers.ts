@@ -45,6 +45,7 @@ export class Buffers {
     this.random = randomFillSync(Buffer.alloc(byteLength));
     this.readback = device.allocPinned(byteLength, { uninitialized: true });
     this.linears.set('pageable src', this.random);
+    this.linears.set('pageable dst', new Uint8Array(byteLength).fill(1));
   }
 
   linear(kind: LinearKind, role: Role): Uint8Array | Memory {
@@ -99,10 +100,8 @@ export class Buffers {
   }
 
   private allocate(kind: LinearKind, role: Role) {
-    if (kind === 'pageable') return new Uint8Array(this.byteLength).fill(1);
-    const method = ({ pinned: 'allocPinned', device: 'alloc', managed: 'allocManaged' } as const)[
-      kind
-    ];
+    const method =
+      kind === 'pinned' ? 'allocPinned' : kind === 'managed' ? 'allocManaged' : 'alloc';
     const data = this.device[method](this.byteLength);
     if (role === 'src') this.randomize(view({ data, shape: [this.byteLength], dtype: 'uint8' }));
     return data;

@@ -77,7 +77,7 @@ export function makeCell(box: Box, [from, to]: Path, changes: Partial<Cell> = {}
     shape,
     grid,
     axes,
-    budgetMs: 20,
+    budgetMs: 15,
     peers: ['torch', 'cupy', 'driver'],
     src: side(from, shape),
     dst: side(

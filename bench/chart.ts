@@ -2,6 +2,7 @@
 import { writeFileSync } from 'node:fs';
 import { bytesOf } from './cell';
 import {
+  describeRun,
   digits,
   duration,
   ourMs,
@@ -82,13 +83,12 @@ function timesTable(rows: Row[]): string {
 }
 
 function markdown(results: Results, headlines: Row[], compared: Row[]): string {
-  const machine = Object.entries(results.machine).map((pair) => pair.join(': '));
   const verdicts = judge(results).map(({ title, status, detail }) => [title, status, detail]);
   const ties = compared.filter(
     (row) => !['sweep', 'cpu', 'confined'].includes(row.section) && speedup(row) < TIE_BELOW,
   );
   return [
-    `${machine.join('; ')}; seed: ${results.seed}.\n`,
+    `${describeRun(results)}.\n`,
     timesTable(headlines),
     '## Targets\n',
     table(['target', 'status', 'worst figure (limit)'], verdicts),

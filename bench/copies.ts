@@ -47,8 +47,8 @@ export async function array(bench: Bench) {
 }
 
 export async function managed(bench: Bench) {
-  const { large, slab16, xPlane } = bench.boxes;
-  for (const box of [large, slab16, xPlane]) {
+  const { large, small, yPlane } = bench.boxes;
+  for (const box of [large, small, yPlane]) {
     for (const path of pathsBetween('managed', 'device').slice(0, 2)) {
       await bench.measure(makeCell(box, path, driverOnly));
     }

@@ -2,12 +2,14 @@ import { randomInt } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import { availableParallelism, cpus } from 'node:os';
 import { parseArgs } from 'node:util';
-import { openDevice } from 'cuda-memcpy3d';
+import { type DeviceName, openDevice } from 'cuda-memcpy3d';
 import { Bench } from './bench';
+import { Buffers } from './buffers';
 import type { PeerName } from './cell';
 import * as copies from './copies';
 import { openSimulatedGpu } from './hooks';
-import { formatRow, type Results, readResults } from './results';
+import { startPeers } from './peers';
+import { describeRun, formatRow, type Results, readResults } from './results';
 import { confined, cost, loop, service } from './service';
 import { sweep } from './sweep';
 import { judge, worstCells } from './targets';
@@ -70,29 +72,35 @@ async function main() {
 
   const which = options.device ?? 'cuda:0';
   const isGpu = which.startsWith('cuda');
-  const open = () => (which === 'simulated' ? openSimulatedGpu() : openDevice(which as 'cuda:0'));
   const earlier = options['peers-from'] ? readResults(options['peers-from']) : undefined;
-  const peers: PeerName[] = [];
+  const peerNames: PeerName[] = [];
   if (isGpu && !earlier && !options['no-peers']) {
-    peers.push('driver');
-    if (names.some((name) => WITH_PYTHON_PEERS.includes(name))) peers.push('torch', 'cupy');
+    peerNames.push('driver');
+    if (names.some((name) => WITH_PYTHON_PEERS.includes(name))) peerNames.push('torch', 'cupy');
   }
 
-  const host = `${availableParallelism()} cores of ${cpus()[0].model}`;
+  // The peers fill their buffers while we fill ours. Nothing is timed until all have.
+  const edge = Number(options.edge ?? (isGpu ? 512 : 128));
+  const starting = startPeers(peerNames, 4 * edge ** 3);
+  const opened = which === 'simulated' ? openSimulatedGpu() : openDevice(which as DeviceName);
+  const buffers = new Buffers(opened, 4 * edge ** 3);
+  const peers = await starting;
+
   const results: Results = {
-    machine: { ...earlier?.machine, host, node: process.version },
+    machine: {
+      ...earlier?.machine,
+      device: opened.name,
+      host: `${availableParallelism()} cores of ${cpus()[0].model}`,
+      node: process.version,
+      ...Object.fromEntries([...peers].map(([name, { version }]) => [name, version])),
+    },
     seed: Number(options.seed ?? earlier?.seed ?? randomInt(2 ** 31)),
     rows: [],
     figures: [],
   };
-  const bench = new Bench(open, Number(options.edge ?? (isGpu ? 512 : 128)), results, earlier);
+  const bench = new Bench(buffers, edge, results, peers, earlier);
   const elapsed = () => `${process.uptime().toFixed(1)} s`;
-  await bench.start(peers);
-  console.log(
-    Object.entries({ ...results.machine, seed: results.seed })
-      .map((pair) => pair.join(' '))
-      .join(', '),
-  );
+  console.log(describeRun(results));
 
   for (const name of names) {
     console.log(`\n# ${name} (at ${elapsed()})`);
@@ -105,7 +113,7 @@ async function main() {
     if (options.json)
       writeFileSync(options.json, JSON.stringify({ ...results, targets: judge(results) }));
   }
-  bench.stop();
+  for (const peer of peers.values()) peer.stop();
   if (!options['no-summary']) printSummary(results);
   console.log(`Done in ${elapsed()}.`);
   if (results.rows.some((row) => row.error)) process.exitCode = 1;

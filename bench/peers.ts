@@ -10,7 +10,7 @@ import type { Timing } from './timing';
 
 const SOURCES = join(__dirname, '../../bench/peers');
 const START_LIMIT_MS = 90_000;
-const CELL_LIMIT_MS = 10_000;
+const CELL_LIMIT_MS = 15_000;
 
 /** `floor` asks the driver for the best contiguous copy of as many bytes, without pageable memory. */
 type Request = Omit<Cell, 'op'> & { op: Cell['op'] | 'floor' };
@@ -77,4 +77,16 @@ export class Peer {
     if (answer.error) throw new Error(answer.error);
     return answer;
   }
+}
+
+/** Starts the peers side by side. One that does not start is reported and left out. */
+export async function startPeers(names: PeerName[], byteLength: number) {
+  const peers = new Map<PeerName, Peer>();
+  const start = (name: PeerName) =>
+    Peer.start(name, byteLength).then(
+      (peer) => peers.set(name, peer),
+      (error) => console.log(`${name} is left out: ${error.message}`),
+    );
+  await Promise.all(names.map(start));
+  return peers;
 }

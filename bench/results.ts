@@ -32,6 +32,11 @@ export interface Results {
 
 export const readResults = (path: string): Results => JSON.parse(readFileSync(path, 'utf8'));
 
+export const describeRun = ({ machine, seed }: Results) =>
+  Object.entries({ ...machine, seed })
+    .map((pair) => pair.join(': '))
+    .join(', ');
+
 export const fastest = (timings: Record<string, Timing>) =>
   Object.keys(timings).length
     ? Math.min(...Object.values(timings).map(({ ms }) => ms))
@@ -51,7 +56,7 @@ export function size(bytes: number): string {
 
 export function formatRow(row: Row, withCpu = false): string {
   const bytes = bytesOf(row.cell);
-  const name = row.cell.name.padEnd(40);
+  const name = row.cell.name.padEnd(42);
   if (row.error) return `${name} FAILED: ${row.error}`;
   const list = (timings: Record<string, Timing>) =>
     Object.entries(timings)

@@ -6,7 +6,6 @@ import { availableParallelism, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { monitorEventLoopDelay } from 'node:perf_hooks';
 import { setImmediate, setTimeout } from 'node:timers/promises';
-import { view } from 'cuda-memcpy3d';
 import { type Bench, SPOT_CHECK } from './bench';
 import { type Box, type Cell, makeCell, type Path, pathsBetween, type Triple } from './cell';
 import { bricksCell, readCell, transposeCell } from './copies';
@@ -57,28 +56,24 @@ export async function loop(bench: Bench) {
 }
 
 export async function cost(bench: Bench) {
-  // A new device has no staging yet: what the process gains by copying through it is its staging.
-  const { random, byteLength } = bench.buffers;
-  const out = view({
-    data: bench.buffers.linear('pageable', 'dst'),
-    shape: [byteLength],
-    dtype: 'uint8',
-  });
-  const device = bench.open();
-  const residentBefore = process.memoryUsage.rss();
-  const volume = device.allocVolume({ shape: [byteLength], dtype: 'uint8' });
-  await volume.write(random);
-  await volume.read({ out });
-  const ownBytes = device.kind === 'cpu' ? byteLength : 0;
-  const gained = process.memoryUsage.rss() - residentBefore - ownBytes;
-  bench.note('staging', 'whole volume up and down', gained / 2 ** 20, 'MiB resident');
+  const { buffers, boxes } = bench;
+  for (const box of [boxes.whole, boxes.byteRows]) {
+    for (const path of pathsBetween('pageable', 'device')) {
+      await workFor(buffers, makeCell(box, path)).calls.awaited();
+    }
+  }
+  bench.note(
+    'staging',
+    'pooled bytes in stats()',
+    buffers.device.stats().pooledBytes / 2 ** 20,
+    'MiB',
+  );
 
   const idleMs = 300;
   await setTimeout(50);
   const cpuBefore = cpuMs();
   await setTimeout(idleMs);
   bench.note('idle CPU', 'after copying', (100 * (cpuMs() - cpuBefore)) / idleMs, '% of a core');
-  device.dispose();
   await runOnTwoCores(bench);
 }
 
@@ -150,6 +145,7 @@ async function runOnTwoCores({ results, edge }: Bench) {
   const options = [
     '--only=confined',
     '--no-summary',
+    `--seed=${results.seed}`,
     `--json=${json}`,
     `--edge=${Math.min(edge, 384)}`,
   ];

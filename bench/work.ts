@@ -110,7 +110,7 @@ function batchWork(buffers: Buffers, cell: Cell): Work {
 
 function readWork(buffers: Buffers, cell: Cell): Work {
   const src = regionOf(buffers, cell, 'src');
-  let result = new Uint8Array();
+  let result: Uint8Array = new Uint8Array();
   const awaited = async () => {
     const { data } = await src.read();
     result = new Uint8Array(data.buffer, data.byteOffset, data.byteLength);
