@@ -1,0 +1,67 @@
+// Operation × stage × way of detaching: the copy is right or rejects with ERR_DETACHED.
+const assert = require('node:assert/strict');
+const { assertCode, watch } = require('./support/async');
+const { expectBytes, MiB, noise } = require('./support/bytes');
+const { detachers } = require('./support/detachers');
+const { isolated } = require('./support/isolated');
+const { calls, disposeAll, filledPlace, hostPlace, places } = require('./support/places');
+const { stagesOn, untilCaught } = require('./support/stages');
+
+const operations = [
+  ['memcpy3DAsync', 'to', 'device'],
+  ['memcpy3DAsync', 'from', 'array'],
+  ['write', 'to', 'array'],
+  ['read', 'from', 'device'],
+  ['copy', 'from', 'pageable'],
+  ['copyBatch', 'to', 'device'],
+  ['prepared run', 'from', 'device'],
+];
+
+async function detachDuring(device, [call, direction, kind], stage, makeBuffer, byteLength) {
+  const uploading = direction === 'to';
+  const expected = noise(byteLength, 1);
+  const { bytes, detach } = makeBuffer(byteLength);
+  if (uploading) bytes.set(expected);
+  const other = uploading ? places[kind](device, byteLength) : filledPlace(kind, device, expected);
+  const [dst, src] = uploading ? [other, hostPlace(bytes)] : [hostPlace(bytes), other];
+  const stream = device.createStream();
+
+  const unblock = stage.block?.(stream);
+  const copied = watch(calls[call](device, dst, src, { stream }));
+  const readBack = watch(other.view.read({ stream }));
+  const reaching = stage.reach?.(stream);
+  if (reaching) await reaching;
+  const caught = !copied.settled;
+  const left = new Uint8Array(detach()).subarray(0, byteLength);
+  const leftAtDetach = left.slice();
+  // The new owner may do as it likes; none of this may reach the device, or be overwritten.
+  left.fill(0xee);
+  unblock?.();
+  await Promise.all([copied.done, readBack.done]);
+
+  expectBytes(left, Buffer.alloc(left.length, 0xee), "the new owner's bytes");
+  if (copied.error) assertCode(copied.error, 'ERR_DETACHED');
+  else if (!uploading) expectBytes(leftAtDetach, expected.subarray(0, left.length), 'download');
+  if (uploading && copied.error) assertCode(readBack.error, 'ERR_DETACHED');
+  else {
+    assert.ifError(readBack.error);
+    expectBytes(readBack.value.data, expected, 'the other side');
+  }
+  stream.dispose();
+  disposeAll(other);
+  return caught;
+}
+
+isolated(__filename, 'a buffer that is detached under a copy', (cell, deviceName) => {
+  for (const operation of operations) {
+    for (const [stageName, stage] of stagesOn(deviceName)) {
+      for (const [hazard, makeBuffer] of Object.entries(detachers)) {
+        cell(`${operation.join(' ')}, ${stageName}: ${hazard}`, ({ device }) =>
+          untilCaught(stage.byteLength ?? 1.25 * MiB, (byteLength) =>
+            detachDuring(device, operation, stage, makeBuffer, byteLength),
+          ),
+        );
+      }
+    }
+  }
+});

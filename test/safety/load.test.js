@@ -1,0 +1,103 @@
+const assert = require('node:assert/strict');
+const { copy } = require('cuda-memcpy3d');
+const { holdStream, stallStream } = require('../../dist/testing');
+const { assertCode, turn, watch } = require('./support/async');
+const { expectBytes, expectFilled, KiB, MiB, noise } = require('./support/bytes');
+const { isolated } = require('./support/isolated');
+const { contentsOf, disposeAll, filledPlace, places } = require('./support/places');
+
+const DEFAULT_QUEUE_DEPTH = 131072;
+
+async function expectQueueLimit(device, limit) {
+  const [src, dst] = [0, 1].map(() => device.allocVolume({ shape: [16], dtype: 'uint8' }));
+  const spared = places.device(device, 64 * KiB);
+  const stream = device.createStream();
+  const release = holdStream(stream);
+  const accepted = Promise.all(Array.from({ length: limit }, () => copy(dst, src, { stream })));
+  const refused = watch(spared.view.fill(1, { stream }));
+  await turn();
+  const refusal = refused.error;
+  release();
+  await accepted;
+  assertCode(refusal, 'ERR_QUEUE_FULL');
+  assert.match(refusal.message, new RegExp(`\\b${limit}\\b`));
+  expectFilled(contentsOf(device, spared), 0);
+
+  await spared.view.fill(1, { stream });
+  expectFilled(contentsOf(device, spared), 1);
+}
+
+isolated(__filename, 'load', (cell, deviceName) => {
+  cell('past maxQueueDepth a call rejects at once, until the queue drains', ({ open }) =>
+    expectQueueLimit(open({ maxQueueDepth: 100 }), 100),
+  );
+
+  cell(`the default limit is ${DEFAULT_QUEUE_DEPTH} copies`, ({ open }) =>
+    expectQueueLimit(open(), DEFAULT_QUEUE_DEPTH),
+  );
+
+  cell('aborted copies give up their places in the queue', async ({ open }) => {
+    const device = open({ maxQueueDepth: 4 });
+    const { view: volume } = places.device(device, 64 * KiB);
+    const release = holdStream(device.stream);
+    for (let i = 0; i < 12; i++) {
+      const controller = new AbortController();
+      const reading = volume.read({ signal: controller.signal });
+      controller.abort();
+      await assert.rejects(reading, { name: 'AbortError' });
+    }
+    release();
+  });
+
+  cell('staging stays within stagingBytes, whatever is in flight', async ({ open }) => {
+    const device = open({ stagingBytes: 2 * MiB });
+    const expected = noise(4 * MiB);
+    const volumes = Array.from({ length: 24 }, () => places.device(device, expected.length).view);
+    const held = () => device.stats().liveBytes + device.stats().pooledBytes;
+    const before = held();
+    const outs = volumes.map(() => new Uint8Array(expected.length));
+    const roundTrips = volumes.flatMap((volume, i) => {
+      const stream = device.createStream();
+      return [volume.write(expected, { stream }), volume.read({ out: outs[i], stream })];
+    });
+    const all = watch(Promise.all(roundTrips));
+    for (; !all.settled; await turn()) assert.ok(held() - before <= 2 * MiB, `${held() - before}`);
+    assert.ifError(all.error);
+    for (const out of outs) expectBytes(out, expected);
+  });
+
+  for (const direction of ['upload', 'download']) {
+    cell(`small copies on another stream overtake a huge ${direction}`, async ({ device }) => {
+      const huge = [places.device(device, 256 * MiB), places.pageable(device, 256 * MiB)];
+      if (direction === 'download') huge.reverse();
+      const expected = noise(64 * KiB);
+      const small = places.device(device, expected.length);
+      await device.synchronize();
+      const hugeCopy = watch(copy(huge[0].view, huge[1].view, { stream: device.createStream() }));
+      for (let i = 0; i < 3; i++) {
+        await small.view.write(expected);
+        expectBytes((await small.view.read()).data, expected);
+      }
+      assert.equal(hugeCopy.settled, false);
+      assert.ifError((await hugeCopy.done).error);
+      disposeAll(...huge);
+    });
+  }
+
+  const blockers = { held: holdStream };
+  if (deviceName === 'simulated') blockers.stalled = stallStream;
+
+  for (const [state, block] of Object.entries(blockers)) {
+    cell(`a ${state} stream does not delay another's copies`, async ({ device }) => {
+      const expected = noise(4 * MiB);
+      const [blocked, free] = [0, 1].map(() => filledPlace('device', device, expected));
+      const stream = device.createStream();
+      const unblock = block(stream);
+      const waiting = watch(blocked.view.read({ stream }));
+      for (let i = 0; i < 3; i++) expectBytes((await free.view.read()).data, expected);
+      assert.equal(waiting.settled, false);
+      unblock();
+      expectBytes((await waiting.done).value.data, expected);
+    });
+  }
+});
