@@ -6,7 +6,7 @@ const { hasGpu } = require('../support/devices');
 const { runExample, scratchFolder } = require('./support');
 
 const scratch = scratchFolder();
-const VOLUMES = join(__dirname, '../../../shared/volumes');
+const VOLUMES = process.env.VOLUMES ?? join(__dirname, '../../../shared/volumes');
 const GAP = 4;
 
 async function demo(...args) {
