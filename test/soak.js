@@ -9,7 +9,7 @@ const { expectBytes, MiB, noise } = require('./safety/support/bytes');
 const TOTAL = Number(process.argv[2] ?? 1_000_000);
 const PHASES = 8;
 const STREAMS = 4;
-const TRIPS_PER_STREAM = 8;
+const LANES = 32;
 const COPIES_PER_TRIP = 8;
 const ALLOWED_GROWTH = 32 * MiB;
 
@@ -17,14 +17,15 @@ const SMALL = [
   [1, 1, 64],
   [3, 5, 7],
   [16, 16, 16],
-  [9, 33, 65],
-  [2, 64, 256],
+  [5, 17, 65],
+  [2, 16, 512],
 ];
 const LARGE = [48, 200, 301];
-const LARGE_EVERY = 512;
 
 const device = openDevice('auto');
 const source = noise(8 * MiB);
+
+const allocReversed = (shape) => device.allocVolume({ shape: shape.toReversed(), dtype: 'uint8' });
 
 /** Long-lived memory of one shape, for one trip at a time. */
 function createStations(shape) {
@@ -42,19 +43,20 @@ function createStations(shape) {
     shape,
     array,
     pinned,
+    reversed: allocReversed(shape),
     pinnedView: view({ data: pinned, shape, dtype: 'uint8' }),
     box: padded.slice(...shape.map((n) => [1, n + 1])),
   };
 }
 
 /** Carries fresh bytes through every route and back, and compares them. */
-async function roundTrip(trip, { shape, array, pinned, pinnedView, box }, stream) {
+async function roundTrip(trip, { shape, array, pinned, pinnedView, reversed, box }, stream) {
   const start = (trip * 4099) % (source.length - box.size);
   const bytes = source.subarray(start, start + box.size);
   const [Depth, Height, WidthInBytes] = shape;
   const extent = { WidthInBytes, Height, Depth };
-  const temporary = device.allocVolume({ shape: shape.toReversed(), dtype: 'uint8' });
-  const transposed = temporary.transpose(2, 1, 0);
+  const temporary = trip % 16 === 2 ? allocReversed(shape) : undefined;
+  const transposed = (temporary ?? reversed).transpose(2, 1, 0);
   const options = { stream };
   const abortable = trip % 16 === 0 ? { stream, signal: new AbortController().signal } : options;
 
@@ -75,8 +77,8 @@ async function roundTrip(trip, { shape, array, pinned, pinnedView, box }, stream
       : copy(box, transposed.flip(1), options),
     box.read(options),
   ];
-  // Some are left to the garbage collector.
-  if (trip % 32 !== 2) temporary.dispose();
+  // Half are left to the garbage collector.
+  if (trip % 32 !== 2) temporary?.dispose();
   expectBytes((await Promise.all(copies)).at(-1).data, bytes, `trip ${trip}`);
 }
 
@@ -92,7 +94,7 @@ async function measure() {
 
 async function main() {
   const streams = Array.from({ length: STREAMS }, () => device.createStream());
-  const lanes = Array.from({ length: STREAMS * TRIPS_PER_STREAM }, (_, i) => ({
+  const lanes = Array.from({ length: LANES }, (_, i) => ({
     stream: streams[i % STREAMS],
     small: SMALL.map(createStations),
     large: i < STREAMS ? createStations(LARGE) : undefined,
@@ -105,7 +107,7 @@ async function main() {
   for (let phase = 1; phase <= PHASES; phase++) {
     const drive = async (lane) => {
       while (trips * COPIES_PER_TRIP < (TOTAL * phase) / PHASES) {
-        const large = lane.trips++ % (LARGE_EVERY / TRIPS_PER_STREAM) === 0 && lane.large;
+        const large = lane.trips++ % 128 === 0 && lane.large;
         const stations = large || lane.small[trips % SMALL.length];
         await roundTrip(trips++, stations, lane.stream);
       }

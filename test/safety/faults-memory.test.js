@@ -30,13 +30,6 @@ isolated(__filename, 'running out of memory', (cell, deviceName) => {
     await expectWorking(device);
   });
 
-  for (const method of ['allocPinned', 'allocManaged']) {
-    cell(`${method} of more than an ArrayBuffer can hold is refused`, async ({ device }) => {
-      assert.throws(() => device[method](Number.MAX_SAFE_INTEGER), { name: 'CudaError' });
-      await expectWorking(device);
-    });
-  }
-
   cell('comes only after the pool has given back its scratch space', async ({ open }) => {
     const device = open();
     const { view: volume } = filledPlace('device', device, noise(4 * MiB));

@@ -1,8 +1,10 @@
 // Operation × stage × resource that is disposed of or collected under the copy.
 const assert = require('node:assert/strict');
+const { constants } = require('node:buffer');
 const { openers } = require('../support/devices');
 const { assertCode, collectGarbage, watch } = require('./support/async');
 const { expectBytes, expectFilled, MiB, noise } = require('./support/bytes');
+const { moveByByobRead } = require('./support/detachers');
 const { isolated } = require('./support/isolated');
 const { calls, contentsOf, disposeAll, filledPlace, places } = require('./support/places');
 const { stagesOn, untilCaught } = require('./support/stages');
@@ -106,8 +108,7 @@ isolated(__filename, 'a resource that ends under a copy', (cell, deviceName) => 
   for (const kind of ['pinned', 'managed']) {
     cell(`an alias of ${kind} memory is never left dangling by dispose()`, async ({ device }) => {
       const { resource } = filledPlace(kind, device, Buffer.alloc(MiB, 7));
-      const { buffer } = resource.bytes;
-      const alias = new Uint8Array(structuredClone(buffer, { transfer: [buffer] }));
+      const alias = new Uint8Array(moveByByobRead(resource.bytes.buffer));
       resource.dispose();
       await collectGarbage();
       const successor = filledPlace(kind, device, Buffer.alloc(MiB, 9));
@@ -128,6 +129,15 @@ isolated(__filename, 'a resource that ends under a copy', (cell, deviceName) => 
       await collectGarbage();
       filledPlace(kind, device, Buffer.alloc(MiB, 9));
       expectBytes(bytes, Buffer.alloc(MiB, 7));
+    });
+  }
+
+  // On Node 20 the limit is 4 GiB, and Node-API aborts the process past it. A GPU would take
+  // seconds to pin that much, and the check is the same.
+  if (deviceName === 'cpu') {
+    cell('bytes too long for an ArrayBuffer are refused', ({ open }) => {
+      const byteLength = Math.min(constants.MAX_LENGTH + 1, Number.MAX_SAFE_INTEGER);
+      assert.throws(() => open().allocPinned(byteLength).bytes, { name: 'CudaError' });
     });
   }
 });

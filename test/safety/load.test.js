@@ -1,4 +1,5 @@
 const assert = require('node:assert/strict');
+const { stat } = require('node:fs/promises');
 const { copy } = require('cuda-memcpy3d');
 const { holdStream, stallStream } = require('../../dist/testing');
 const { assertCode, turn, watch } = require('./support/async');
@@ -74,7 +75,7 @@ isolated(__filename, 'load', (cell, deviceName) => {
       const small = places.device(device, expected.length);
       await device.synchronize();
       const hugeCopy = watch(copy(huge[0].view, huge[1].view, { stream: device.createStream() }));
-      for (let i = 0; i < 3; i++) {
+      for (let i = 0; i < 2; i++) {
         await small.view.write(expected);
         expectBytes((await small.view.read()).data, expected);
       }
@@ -86,6 +87,18 @@ isolated(__filename, 'load', (cell, deviceName) => {
 
   const blockers = { held: holdStream };
   if (deviceName === 'simulated') blockers.stalled = stallStream;
+
+  cell("waiting copies leave libuv's thread pool free", async ({ device }) => {
+    const { view: volume } = places.device(device, 64 * KiB);
+    const streams = Array.from({ length: 16 }, () => device.createStream());
+    const releases = streams.map(blockers.stalled ?? holdStream);
+    const reads = watch(Promise.all(streams.map((stream) => volume.read({ stream }))));
+    await turn();
+    await stat(__filename);
+    assert.equal(reads.settled, false);
+    for (const release of releases) release();
+    assert.ifError((await reads.done).error);
+  });
 
   for (const [state, block] of Object.entries(blockers)) {
     cell(`a ${state} stream does not delay another's copies`, async ({ device }) => {

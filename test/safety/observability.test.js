@@ -24,9 +24,9 @@ async function messagesDuring(action) {
 
 isolated(__filename, 'observability', (cell, deviceName) => {
   cell('a new device holds only its staging', ({ open }) => {
-    assert.deepEqual(open({ stagingBytes: 2 * MiB }).stats(), {
+    assert.deepEqual(open({ stagingBytes: MiB }).stats(), {
       liveBytes: 0,
-      pooledBytes: 2 * MiB,
+      pooledBytes: MiB,
       queueDepth: 0,
       bytesByRoute: { direct: 0, kernel: 0, staged: 0, host: 0 },
     });

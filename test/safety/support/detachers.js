@@ -15,6 +15,17 @@ const fixed = (byteLength) => new ArrayBuffer(byteLength);
 const resizable = (byteLength) => new ArrayBuffer(byteLength, { maxByteLength: byteLength });
 const transfer = (buffer) => structuredClone(buffer, { transfer: [buffer] });
 
+/** Unlike structuredClone, this also moves a buffer that Node has marked as untransferable. */
+function moveByByobRead(buffer) {
+  let controller;
+  const start = (given) => {
+    controller = given;
+  };
+  const stream = new ReadableStream({ type: 'bytes', start });
+  stream.getReader({ mode: 'byob' }).read(new Uint8Array(buffer));
+  return controller.byobRequest.view.buffer;
+}
+
 function shrinkTo(fraction) {
   return detacher(resizable, (buffer) => {
     buffer.resize(buffer.byteLength * fraction);
@@ -39,15 +50,7 @@ const detachers = {
   }),
   'shrunk to nothing': shrinkTo(0),
   'shrunk to half': shrinkTo(0.5),
-  'handed to a BYOB read': detacher(fixed, (buffer) => {
-    let controller;
-    const start = (given) => {
-      controller = given;
-    };
-    const stream = new ReadableStream({ type: 'bytes', start });
-    stream.getReader({ mode: 'byob' }).read(new Uint8Array(buffer));
-    return controller.byobRequest.view.buffer;
-  }),
+  'handed to a BYOB read': detacher(fixed, moveByByobRead),
   'WebAssembly memory that grows': (byteLength) => {
     const memory = new WebAssembly.Memory({ initial: byteLength / WASM_PAGE });
     const detach = () => {
@@ -63,4 +66,4 @@ if (ArrayBuffer.prototype.transfer) {
   detachers['moved by transfer()'] = detacher(fixed, (buffer) => buffer.transfer());
 }
 
-module.exports = { detachers };
+module.exports = { detachers, moveByByobRead };
