@@ -55,6 +55,7 @@ export interface Session {
   ): { id: Id; name: string };
   memoryInfo(device: Id): { free: number; total: number };
   stats(device: Id): DeviceStats;
+  synchronizeDevice(device: Id): Ticket;
 
   /** Wherever a stream is taken, a device's id stands for its default stream. */
   createStream(device: Id, priority: number): Id;

@@ -96,6 +96,8 @@ export class MipmappedArray<F extends ArrayFormat = ArrayFormat> {
 
   /** Each level is half the size of the one before, apart from its layers. */
   level(index: number): CudaArray<F> {
+    if (this.#levels.every((level) => level.disposed))
+      throw new CudaError('ERR_DISPOSED', 'the mipmapped array has been disposed of');
     if (count(index, 'level') < this.levels) return this.#levels[index];
     throw new CudaError(
       'ERR_OUT_OF_BOUNDS',

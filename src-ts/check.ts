@@ -27,9 +27,16 @@ export function object<T>(value: T, field: string): T & object {
 /** Makes a check that an object has no other fields, so that a typo cannot become a default. */
 export function fields(what: string, names: readonly string[]): <T>(value: T) => T {
   const known = new Set(names);
+  // Calls mostly repeat the fields of the call before, and comparing beats a lookup.
+  const recent = [...names];
   return (value) => {
+    let at = -1;
     for (const name in object(value, what)) {
-      if (known.has(name)) continue;
+      if (name === recent[++at]) continue;
+      if (known.has(name)) {
+        recent[at] = name;
+        continue;
+      }
       const meant = names.find((other) => other.toLowerCase() === name.toLowerCase());
       const advice = meant ? `did you mean ${meant}?` : `it takes ${names.join(', ')}`;
       throw new CudaError('ERR_INVALID_ARGUMENT', `${what} has no field ${name}; ${advice}`, name);

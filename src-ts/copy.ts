@@ -1,12 +1,14 @@
 import type { Explanation } from '../binding';
 import { object } from './check';
 import { type Descriptor, writeDescriptor } from './descriptor';
+import type { DType } from './dtype';
 import { CudaError, invalid } from './errors';
 import { BATCH, type Message, withMessage } from './message';
 import { native } from './native';
 import { Resource } from './resource';
 import { type ViewLike, writeViews } from './strided';
 import { type CopyOptions, type Operation, type SyncOptions, submit, submitSync } from './submit';
+import type { ViewOf } from './view';
 
 export type BatchItem = { dst: ViewLike; src: ViewLike } | Descriptor;
 
@@ -44,15 +46,19 @@ const RUN: Operation<PreparedBatch, undefined> = { name: 'run', write: (_, batch
 const RUN_SYNC: typeof RUN = { name: 'runSync', write: RUN.write };
 
 /** Shapes and dtypes must match. Overlapping views behave as if the whole source was read first. */
-export function copy(
-  destination: ViewLike,
-  source: ViewLike,
+export function copy<D extends DType>(
+  destination: ViewOf<D>,
+  source: NoInfer<ViewOf<D>>,
   options?: CopyOptions,
 ): Promise<void> {
   return submit(COPY, destination, source, options);
 }
 
-export function copySync(destination: ViewLike, source: ViewLike, options?: SyncOptions): void {
+export function copySync<D extends DType>(
+  destination: ViewOf<D>,
+  source: NoInfer<ViewOf<D>>,
+  options?: SyncOptions,
+): void {
   submitSync(COPY_SYNC, destination, source, options);
 }
 

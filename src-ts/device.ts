@@ -6,6 +6,7 @@ import {
   createArrays,
   MipmappedArray,
 } from './array';
+import { readShape, sizeOf } from './axes';
 import { address, count, fields, integer } from './check';
 import { type Descriptor, writeDescriptor } from './descriptor';
 import { type DType, elementType } from './dtype';
@@ -14,10 +15,9 @@ import { decodeIpc } from './ipc';
 import { HostMemory, Memory, PitchedMemory, TOKEN_PREFIX } from './memory';
 import { native } from './native';
 import { toBytes } from './operand';
-import { recheck } from './pump';
+import { completion, recheck } from './pump';
 import { Resource } from './resource';
 import { CudaEvent, Stream } from './stream';
-import { readShape, sizeOf } from './strided';
 import { type CopyOptions, type Operation, type SyncOptions, submit, submitSync } from './submit';
 import { checkedView, Volume } from './view';
 
@@ -83,9 +83,9 @@ export class Device extends Resource {
     return submit(MEMCPY_ASYNC, descriptor, undefined, options, this.id);
   }
 
-  /** Resolves once everything that the default stream holds now has ended. */
+  /** Resolves once everything that its streams hold now has ended. */
   synchronize(): Promise<void> {
-    return this.stream.synchronize();
+    return completion(() => native.synchronizeDevice(this.id));
   }
 
   alloc(byteLength: number, options?: AllocOptions): Memory {
@@ -111,11 +111,16 @@ export class Device extends Resource {
 
   /** Page-locked host memory, which the GPU reads and writes without staging. */
   allocPinned(byteLength: number, options?: AllocOptions): HostMemory {
-    return new HostMemory(this.#allocate(PINNED, byteLength, options), this, byteLength);
+    return new HostMemory(this.#allocate(PINNED, byteLength, options), this, byteLength, 'pinned');
   }
 
   allocManaged(byteLength: number, options?: AllocOptions): HostMemory {
-    return new HostMemory(this.#allocate(MANAGED, byteLength, options), this, byteLength);
+    return new HostMemory(
+      this.#allocate(MANAGED, byteLength, options),
+      this,
+      byteLength,
+      'managed',
+    );
   }
 
   /** Dense, in C order. */
@@ -133,7 +138,7 @@ export class Device extends Resource {
   pin(view: ArrayBufferView): HostMemory {
     if (!ArrayBuffer.isView(view)) throw invalid('view', 'a view of a SharedArrayBuffer', view);
     const bytes = toBytes(view, 'view');
-    return new HostMemory(native.pin(this.id, bytes), this, bytes.length, bytes);
+    return new HostMemory(native.pin(this.id, bytes), this, bytes.length, 'pinned', bytes);
   }
 
   createArray<F extends ArrayFormat>(
@@ -200,7 +205,8 @@ export class Device extends Resource {
     if (typeof token !== 'string' || !token.startsWith(TOKEN_PREFIX))
       throw invalid('token', 'the result of memory.share()', token);
     const { id, kind, byteLength, pitch, height } = native.openShared(this.id, token);
-    if (kind !== DEVICE) return new HostMemory(id, this, byteLength);
+    if (kind !== DEVICE)
+      return new HostMemory(id, this, byteLength, kind === PINNED ? 'pinned' : 'managed');
     return pitch > 0
       ? new PitchedMemory(id, this, byteLength, pitch, height)
       : new Memory(id, this, byteLength);

@@ -29,7 +29,7 @@ export interface ElementType {
   bytes: number;
   /** NumPy's name without the byte order, such as `f4`. */
   code: string;
-  holder: new (length: number) => TypedArray;
+  holder: { new (length: number): TypedArray; new (buffer: ArrayBuffer): TypedArray };
 }
 
 const holders = {

@@ -15,5 +15,13 @@ export type { AxisSlice } from './slicing';
 export type { CudaEvent, Stream } from './stream';
 export type { ViewLike } from './strided';
 export type { CopyOptions, CopyReport, SyncOptions } from './submit';
-export type { CudaArrayInterface, HostArray, ReadOptions, Source, View, Volume } from './view';
+export type {
+  CudaArrayInterface,
+  HostArray,
+  ReadOptions,
+  Source,
+  View,
+  ViewOf,
+  Volume,
+} from './view';
 export { view } from './view';

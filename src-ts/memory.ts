@@ -68,12 +68,25 @@ export class PitchedMemory extends Memory {
 
 /** Pinned or managed memory, which JavaScript can read and write too. */
 export class HostMemory extends Memory {
+  readonly kind: 'pinned' | 'managed';
   #bytes: Uint8Array | undefined;
 
   /** @internal */
-  constructor(id: Id, device: Device, byteLength: number, bytes?: Uint8Array) {
+  constructor(
+    id: Id,
+    device: Device,
+    byteLength: number,
+    kind: HostMemory['kind'],
+    bytes?: Uint8Array,
+  ) {
     super(id, device, byteLength);
+    this.kind = kind;
     this.#bytes = bytes;
+  }
+
+  /** @internal */
+  protected override summary(): string {
+    return `${this.kind}, ${super.summary()}`;
   }
 
   /** Any typed array over these is copied as this memory. `dispose()` detaches allocated bytes. */

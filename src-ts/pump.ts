@@ -6,13 +6,21 @@ import { native } from './native';
 // Taken at load, so that fake timers cannot stall a copy.
 const { setImmediate } = timers;
 
-/** Called with the error, if there was one. */
-type Settle = (error: Error | undefined) => void;
-
-const pending = new Map<Ticket, Settle>();
+const pending = new Map<Ticket, (outcome?: Promise<void>) => void>();
 const reply = new Float64Array(2048);
 let scheduled = false;
 let waiting = false;
+
+/**
+ * Capturing a stack at every call would cost more than a small copy. Captured here, once the
+ * caller's promise follows this one, the stack lists the functions that await it.
+ */
+async function raise(error: Error): Promise<void> {
+  await undefined;
+  await undefined;
+  Error.captureStackTrace(error);
+  throw error;
+}
 
 function pump(): void {
   const errors = native.pump(reply, pump);
@@ -20,9 +28,9 @@ function pump(): void {
   if (reply[0] === 1) schedule();
   for (let at = 2, failed = 0; at < reply[1]; at++) {
     const ticket = Math.abs(reply[at]);
-    const settle = pending.get(ticket);
+    const resolve = pending.get(ticket);
     pending.delete(ticket);
-    settle?.(reply[at] < 0 ? errors?.[failed++] : undefined);
+    resolve?.(errors && reply[at] < 0 ? raise(errors[failed++]) : undefined);
   }
 }
 
@@ -42,16 +50,11 @@ export function recheck(): void {
   if (waiting) schedule();
 }
 
-/** Resolves with the ticket's error, or with nothing. */
-export function outcome(ticket: Ticket): Promise<Error | undefined> {
+export function outcome(ticket: Ticket): Promise<void> {
   schedule();
   return new Promise((resolve) => pending.set(ticket, resolve));
 }
 
 export async function completion(start: () => Ticket): Promise<void> {
-  const error = await outcome(start());
-  if (error === undefined) return;
-  // Made in this continuation, the stack lists the functions that await it.
-  Error.captureStackTrace(error);
-  throw error;
+  await outcome(start());
 }

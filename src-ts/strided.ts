@@ -1,12 +1,11 @@
 // Reads strided arrays as other libraries make them, and writes them into messages.
-import { count, integer, object } from './check';
+import { denseStride, readAxes, readShape, sizeOf } from './axes';
+import { integer, object } from './check';
 import { type DType, type ElementType, elementType, elementTypeOf, type TypedArray } from './dtype';
 import { CudaError, invalid } from './errors';
 import type { Storage } from './memory';
 import type { Message } from './message';
 import { type HostBytes, type Operand, toOperand } from './operand';
-
-const MAX_RANK = 5;
 
 /** An array as `zarrita`, `ndarray`, `@stdlib/ndarray` and `npyjs` give it. Slowest axis first. */
 export interface ViewLike<Data = HostBytes | Storage> {
@@ -36,47 +35,6 @@ export class Strided {
   ) {}
 }
 
-export function sizeOf(shape: readonly number[]): number {
-  let size = 1;
-  for (const length of shape) size *= length;
-  return size;
-}
-
-export function denseStride(shape: readonly number[], fortranOrder = false): number[] {
-  const stride = shape.slice();
-  for (let i = 0, step = 1; i < shape.length; i++) {
-    const axis = fortranOrder ? i : shape.length - 1 - i;
-    stride[axis] = step;
-    step *= Math.max(shape[axis], 1);
-  }
-  return stride;
-}
-
-function readAxes(values: unknown, field: string, least: number): number[] {
-  const rank = Array.isArray(values) || elementTypeOf(values) ? (values as number[]).length : -1;
-  if (!(rank >= 0 && rank <= MAX_RANK))
-    throw invalid(field, `an array of up to ${MAX_RANK} integers`, values);
-  const axes: number[] = [];
-  for (let axis = 0; axis < rank; axis++) {
-    const value = (values as number[])[axis];
-    if (!Number.isSafeInteger(value) || value < least) {
-      throw invalid(
-        field,
-        `${least === 0 ? 'a non-negative' : 'an'} integer on axis ${axis}`,
-        value,
-      );
-    }
-    axes.push(value);
-  }
-  return axes;
-}
-
-export function readShape(shape: unknown): number[] {
-  const axes = readAxes(shape, 'shape', 0);
-  count(sizeOf(axes), 'shape');
-  return axes;
-}
-
 /** Whether a typed array of `held` can stand for elements of `type`. */
 function holds(held: ElementType, type: ElementType): boolean {
   return held === type || (held.name === 'uint16' && type.name === 'float16');
@@ -84,7 +42,9 @@ function holds(held: ElementType, type: ElementType): boolean {
 
 function typeOf(data: unknown, dtype: unknown): ElementType {
   const held = elementTypeOf(data);
-  if (dtype === undefined && held !== undefined) return held;
+  // npyjs widens halves to float32, and keeps the file's name for the type.
+  const widened = dtype === 'f2' && held?.name === 'float32';
+  if (held !== undefined && (dtype === undefined || widened)) return held;
   const type = elementType(dtype);
   if (held === undefined || held.name === 'uint8' || holds(held, type)) return type;
   throw invalid('dtype', `${held.name}, like its data`, dtype);

@@ -1,11 +1,12 @@
 // The one way from a public call to the engine: options, cancellation, errors and diagnostics.
 import { channel } from 'node:diagnostics_channel';
 import type { Id, Ticket } from '../binding';
+import { abortableOutcome, checkSignal } from './abort';
 import { fields } from './check';
 import { invalid } from './errors';
 import { CANCELLABLE, Message, SYNC } from './message';
 import { native } from './native';
-import { outcome, recheck, schedule } from './pump';
+import { outcome, recheck } from './pump';
 import { Stream } from './stream';
 
 export interface SyncOptions {
@@ -37,21 +38,32 @@ const checkSyncOptions = fields('options', ['stream']);
 const checkOptions = fields('options', ['stream', 'signal']);
 const NONE: CopyOptions = {};
 
+/** `device` is the one whose default stream to use, or 0 to follow the memory. */
 function send<A, B>(
-  message: Message,
   operation: Operation<A, B>,
   a: A,
   b: B,
+  flags: number,
   stream: unknown,
   device: Id,
+  report?: CopyReport,
 ): Ticket {
   if (stream !== undefined && !(stream instanceof Stream))
     throw invalid('stream', 'a stream from createStream()', stream);
-  const prepared = operation.write(message, a, b);
-  const numbers = message.finish(stream?.id ?? device);
-  return prepared === undefined
-    ? native.copy(numbers, message.arrays)
-    : native.runPrepared(numbers, prepared);
+  const message = Message.take();
+  try {
+    message.flags = flags;
+    const prepared = operation.write(message, a, b);
+    const numbers = message.finish(stream?.id ?? device);
+    const ticket =
+      prepared === undefined
+        ? native.copy(numbers, message.arrays)
+        : native.runPrepared(numbers, prepared);
+    if (report) report.bytes = numbers[0];
+    return ticket;
+  } finally {
+    message.giveBack();
+  }
 }
 
 function startReport(operation: string): CopyReport | undefined {
@@ -66,7 +78,6 @@ function publish(report: CopyReport | undefined): void {
   reports.publish(report);
 }
 
-/** `device` is the one whose default stream to use, or 0 to follow the memory. */
 export function submitSync<A, B>(
   operation: Operation<A, B>,
   a: A,
@@ -75,63 +86,30 @@ export function submitSync<A, B>(
   device: Id = 0,
 ): void {
   const report = startReport(operation.name);
-  const message = Message.take();
   try {
-    message.flags = SYNC;
-    send(
-      message,
-      operation,
-      a,
-      b,
-      options === undefined ? undefined : checkSyncOptions(options).stream,
-      device,
-    );
-    if (report) report.bytes = message.numbers[0];
+    const { stream } = options === undefined ? NONE : checkSyncOptions(options);
+    send(operation, a, b, SYNC, stream, device, report);
   } catch (error) {
     if (report) report.error = error;
     throw error;
   } finally {
-    message.giveBack();
     recheck();
     publish(report);
   }
 }
 
-// One listener per signal: a listener per copy would trip Node's leak warning.
-const watched = new WeakMap<AbortSignal, { tickets: Set<Ticket>; onAbort: () => void }>();
-
-async function abortableOutcome(ticket: Ticket, signal: AbortSignal): Promise<Error | undefined> {
-  const settled = outcome(ticket);
-  let watch = watched.get(signal);
-  if (watch === undefined) {
-    const tickets = new Set<Ticket>();
-    const onAbort = (): void => {
-      for (const pending of tickets) native.abort(pending);
-      schedule();
-    };
-    watch = { tickets, onAbort };
-    watched.set(signal, watch);
-    signal.addEventListener('abort', onAbort);
+async function reported(report: CopyReport, settled: Promise<void>): Promise<void> {
+  try {
+    await settled;
+  } catch (error) {
+    report.error = error;
+    throw error;
+  } finally {
+    publish(report);
   }
-  watch.tickets.add(ticket);
-  // A getter on the arguments may have aborted it already.
-  if (signal.aborted) native.abort(ticket);
-  const error = await settled;
-  watch.tickets.delete(ticket);
-  if (watch.tickets.size === 0) {
-    watched.delete(signal);
-    signal.removeEventListener('abort', watch.onAbort);
-  }
-  return error;
 }
 
-function checkSignal(signal: AbortSignal): void {
-  if (typeof signal?.addEventListener !== 'function' || typeof signal.aborted !== 'boolean')
-    throw invalid('signal', 'an AbortSignal', signal);
-  if (signal.aborted) throw signal.reason;
-}
-
-export async function submit<A, B>(
+export function submit<A, B>(
   operation: Operation<A, B>,
   a: A,
   b: B,
@@ -139,33 +117,22 @@ export async function submit<A, B>(
   device: Id = 0,
 ): Promise<void> {
   const report = startReport(operation.name);
+  let settled: Promise<void>;
   try {
     const { stream, signal } = options === undefined ? NONE : checkOptions(options);
     if (signal !== undefined) checkSignal(signal);
-    const message = Message.take();
-    let ticket: Ticket;
-    let origin: { stack?: string } | undefined;
-    try {
-      if (signal !== undefined) message.flags = CANCELLABLE;
-      ticket = send(message, operation, a, b, stream, device);
-      if (report) report.bytes = message.numbers[0];
-      // A stack costs more than a small device copy. Buffers are what makes a copy fail late.
-      origin = message.arrays.length > 0 ? {} : undefined;
-      if (origin) Error.captureStackTrace(origin, submit);
-    } finally {
-      message.giveBack();
-    }
-
-    const error = await (signal === undefined ? outcome(ticket) : abortableOutcome(ticket, signal));
-    if (signal?.aborted) throw signal.reason;
-    if (error === undefined) return;
-    if (origin?.stack === undefined) Error.captureStackTrace(error);
-    else error.stack = origin.stack.replace(/^.*/, () => `${error}`);
-    throw error;
+    const ticket = send(
+      operation,
+      a,
+      b,
+      signal === undefined ? 0 : CANCELLABLE,
+      stream,
+      device,
+      report,
+    );
+    settled = signal === undefined ? outcome(ticket) : abortableOutcome(ticket, signal);
   } catch (error) {
-    if (report) report.error = error;
-    throw error;
-  } finally {
-    publish(report);
+    settled = Promise.reject(error);
   }
+  return report === undefined ? settled : reported(report, settled);
 }

@@ -1,17 +1,23 @@
 import { inspect } from 'node:util';
+import { denseStride, intern, sizeOf } from './axes';
 import { fields } from './check';
-import { type DType, type DTypeOf, elementBits, type TypedArray, type TypedArrays } from './dtype';
+import {
+  type DType,
+  type DTypeOf,
+  type ElementType,
+  elementBits,
+  type TypedArray,
+  type TypedArrays,
+} from './dtype';
 import { CudaError, invalid, unsupported } from './errors';
 import { encodeIpc } from './ipc';
 import { Memory, Storage } from './memory';
 import { FRESH_RESULT, withMessage } from './message';
 import { native } from './native';
-import type { HostBytes } from './operand';
+import type { HostBytes, Operand } from './operand';
 import { type AxisSlice, axisIndex, select } from './slicing';
 import {
-  denseStride,
   Strided,
-  sizeOf,
   toStrided,
   toStridedLike,
   type ViewLike,
@@ -31,9 +37,12 @@ export interface HostArray<D extends DType = DType> {
   offset?: number;
 }
 
-/** A view of this dtype, a plain array object, or a bare typed array of the right length. */
-export type Source<D extends DType> =
-  View<D> | (ViewLike & { readonly cudaArrayInterface?: undefined }) | TypedArrays[D];
+/** A view of this dtype, or a plain array object, whose dtype is checked when it is copied. */
+export type ViewOf<D extends DType> =
+  View<D> | (ViewLike & { readonly cudaArrayInterface?: undefined });
+
+/** Also a bare typed array of the right length. */
+export type Source<D extends DType> = ViewOf<D> | TypedArrays[D];
 
 export interface ReadOptions<D extends DType> extends CopyOptions {
   /** Host memory to fill, in place of a new array. */
@@ -52,6 +61,8 @@ export interface CudaArrayInterface {
   /** Null: await pending copies before handing this over. */
   stream: null;
 }
+
+const UNZEROED_BYTES = 2 ** 26;
 
 const checkReadOptions = fields('options', ['out', 'stream', 'signal']);
 
@@ -82,6 +93,16 @@ const FILL: Operation<Strided, unknown> = {
 
 /** Elements of some memory, in any order. Slicing, transposing and flipping move no bytes. */
 export class View<D extends DType = DType> extends Strided {
+  /** @internal */
+  constructor(
+    operand: Operand,
+    type: ElementType,
+    shape: readonly number[],
+    stride: readonly number[],
+    offset: number,
+  ) {
+    super(operand, type, intern(shape), intern(stride), offset);
+  }
   get data(): Storage | ArrayBufferView {
     return this.operand;
   }
@@ -207,7 +228,12 @@ export class View<D extends DType = DType> extends Strided {
 
   #newArray(): TypedArray {
     try {
-      return new this.type.holder(this.size);
+      const { holder } = this.type;
+      // Larger blocks come zeroed from the system for free. This one is exactly the result's size,
+      // and is handed out only once the copy has written all of it.
+      if (this.byteLength < UNZEROED_BYTES)
+        return new holder(Buffer.allocUnsafeSlow(this.byteLength).buffer);
+      return new holder(this.size);
     } catch (cause) {
       throw new CudaError(
         'CUDA_ERROR_OUT_OF_MEMORY',

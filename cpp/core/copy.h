@@ -2,10 +2,10 @@
 #pragma once
 
 #include <memory>
-#include <vector>
 
 #include "core/layout.h"
 #include "core/memory.h"
+#include "core/recycling.h"
 
 namespace m3d {
 
@@ -26,8 +26,8 @@ struct Copy {
 
 // Copies in the order they take effect, and what keeps their memory alive.
 struct Batch {
-  std::vector<Copy> copies;
-  std::vector<std::shared_ptr<Memory>> memories;
+  Vector<Copy> copies;
+  Vector<std::shared_ptr<Memory>> memories;
 };
 
 // The part of a memory that the caller passed: a typed array may cover some of a pinned block.

@@ -9,8 +9,12 @@ namespace {
 void checkRoom(const Stream& stream) {
   const Device& device = stream.device();
   const uint64_t limit = device.options.maxQueueDepth;
-  // Events and aborted copies are no pending calls, but they wait in the stream too.
-  if (device.stats.queueDepth >= limit || stream.waiting() >= 4 * limit) {
+
+  if (stream.waiting() >= 4 * limit) {
+    fail(kQueueFull, "", "the stream is full at its limit of ", 4 * limit,
+         " copies, aborted copies and events; let it catch up, or raise maxQueueDepth");
+  }
+  if (device.stats.queueDepth >= limit) {
     fail(kQueueFull, "", "the device's queue is full at its limit of ", limit,
          " pending calls; await some of them, or raise maxQueueDepth");
   }
@@ -22,6 +26,7 @@ uint64_t Engine::submit(std::shared_ptr<const Plan> plan, Stream& stream, bool c
   checkRoom(stream);
   const auto request = ledger_.open(stream.device(), plan);
   request->awaited = true;
+  ++stream.device().stats.queueDepth;
   request->cancellable = cancellable;
   if (cancellable) cancellable_.emplace(request->id, request);
   enqueue(request, stream);
@@ -36,6 +41,15 @@ uint64_t Engine::submitWait(Device& device, std::shared_ptr<Event> event) {
   const auto waiter = device.createStream(nullptr);
   checkRoom(*waiter);
   push(*waiter, {.awaits = std::move(event)});
+  return submit(nullptr, *waiter, false);
+}
+
+uint64_t Engine::submitWaitForAll(Device& device) {
+  const auto waiter = device.createStream(nullptr);
+  checkRoom(*waiter);
+  for (size_t index = 0, count = active_.size(); index < count; ++index) {
+    if (&active_[index]->device() == &device) order(*active_[index], *waiter);
+  }
   return submit(nullptr, *waiter, false);
 }
 

@@ -19,6 +19,7 @@ class Engine {
   // These return the id under which the ledger will report the outcome.
   uint64_t submit(std::shared_ptr<const Plan> plan, Stream& stream, bool cancellable);
   uint64_t submitWait(Device& device, std::shared_ptr<Event> event);
+  uint64_t submitWaitForAll(Device& device);
   void abort(uint64_t id);
   void forget(uint64_t id) { cancellable_.erase(id); }
 

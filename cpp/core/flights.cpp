@@ -47,7 +47,7 @@ bool Flights::retire(Deadline deadline) {
     if (flight.unpack && !flight.unpackFor->error) {
       unpacked = true;
       try {
-        if (!flight.unpack->run(device_.options.threads, deadline)) return true;
+        if (!flight.unpack->run(deadline)) return true;
       } catch (const Error& error) {
         ledger_.fail(*flight.unpackFor, error);
       }

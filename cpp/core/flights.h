@@ -35,8 +35,8 @@ class Flights {
   struct Flight {
     uint64_t operations = 0;
     bool touchesHost = false;
-    std::vector<std::unique_ptr<Staging::Slot>> slots;
-    std::vector<Job> jobs;  // Those that end here.
+    Vector<std::unique_ptr<Staging::Slot>> slots;
+    Vector<Job> jobs;  // Those that end here.
     std::shared_ptr<Fence> fence;
     // The second half of a staged download.
     std::optional<HostWork> unpack;

@@ -97,8 +97,8 @@ struct Region {
   auto key() const { return std::pair(space, range.begin); }
 };
 
-std::vector<Region> writtenRegions(std::span<const Copy> copies) {
-  std::vector<Region> all;
+Vector<Region> writtenRegions(std::span<const Copy> copies) {
+  Vector<Region> all;
   std::array<const Memory*, 2> last{};
   for (const Copy& copy : copies) {
     for (const Side side : kSides) {
@@ -110,7 +110,7 @@ std::vector<Region> writtenRegions(std::span<const Copy> copies) {
     }
   }
   std::ranges::sort(all, {}, &Region::key);
-  std::vector<Region> merged;
+  Vector<Region> merged;
   for (const Region& region : all) {
     if (merged.empty() || merged.back().space != region.space ||
         !merged.back().range.meets(region.range)) {
@@ -123,7 +123,7 @@ std::vector<Region> writtenRegions(std::span<const Copy> copies) {
   return merged;
 }
 
-Region* regionOf(std::vector<Region>& regions, const Memory* memory) {
+Region* regionOf(Vector<Region>& regions, const Memory* memory) {
   if (memory == nullptr) return nullptr;
   const std::pair key(memory->addressSpace(), memory->address);
   auto found = std::ranges::upper_bound(regions, key, {}, &Region::key);
@@ -211,15 +211,15 @@ class Wave {
     return bucket;
   }
 
-  std::vector<Bucket> buckets_;
-  std::vector<Link> links_;
-  std::vector<const Touch*> members_;
-  std::vector<const Touch*> large_;
+  Vector<Bucket> buckets_;
+  Vector<Link> links_;
+  Vector<const Touch*> members_;
+  Vector<const Touch*> large_;
   uint32_t number_ = 0;
 };
 
-std::vector<Touch> touchesOf(std::span<const Copy> copies, std::vector<Region>& regions) {
-  std::vector<Touch> touches;
+Vector<Touch> touchesOf(std::span<const Copy> copies, Vector<Region>& regions) {
+  Vector<Touch> touches;
   touches.reserve(copies.size());
   for (size_t index = 0; index < copies.size(); ++index) {
     for (const Side side : kSides) {
@@ -259,11 +259,11 @@ bool overlapsItself(const Copy& copy) {
          mayOverlap({copy, kSrc}, {copy, kDst});
 }
 
-std::vector<std::span<const Copy>> waves(std::span<const Copy> copies) {
+Vector<std::span<const Copy>> waves(std::span<const Copy> copies) {
   if (copies.size() < 2) return {copies};
-  std::vector<Region> regions = writtenRegions(copies);
-  const std::vector<Touch> touches = touchesOf(copies, regions);
-  std::vector<std::span<const Copy>> result;
+  Vector<Region> regions = writtenRegions(copies);
+  const Vector<Touch> touches = touchesOf(copies, regions);
+  Vector<std::span<const Copy>> result;
   Wave wave(touches.size());
   size_t start = 0;
   for (size_t at = 0; at < touches.size(); ++at) {

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <span>
-#include <vector>
 
 #include "core/copy.h"
 
@@ -29,6 +28,6 @@ bool mayOverlap(const Footprint& a, const Footprint& b);
 bool overlapsItself(const Copy& copy);
 
 // Cuts a sequence into waves, in linear time. The copies of one wave may run in any order.
-std::vector<std::span<const Copy>> waves(std::span<const Copy> copies);
+Vector<std::span<const Copy>> waves(std::span<const Copy> copies);
 
 }  // namespace m3d

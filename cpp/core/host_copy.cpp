@@ -13,6 +13,8 @@ namespace {
 
 constexpr uint64_t kLineBytes = 64;
 constexpr uint64_t kVectorBytes = 16;
+constexpr uint64_t kPrefetchedRowBytes = 2048;
+constexpr uint64_t kStreamedRowBytes = 4 * kLineBytes;
 
 char* at(uint64_t address) { return reinterpret_cast<char*>(address); }
 
@@ -44,14 +46,18 @@ void forEachRow(const Layout& layout, Body body) {
   const int64_t srcStride = layout.axes[0].stride[kSrc];
   const int64_t dstStride = layout.axes[0].stride[kDst];
   const uint64_t run = layout.run;
-  const bool sparse = magnitude(srcStride) >= run + kLineBytes && run <= 2048;
-  const int64_t ahead = srcStride * static_cast<int64_t>(std::clamp<uint64_t>(2048 / run, 1, 16));
+  const auto isSparse = [run](int64_t stride) { return magnitude(stride) >= run + kLineBytes; };
+  const bool fetchesSrc = isSparse(srcStride) && run <= kPrefetchedRowBytes;
+  const bool fetchesDst = isSparse(dstStride) && run < kStreamedRowBytes;
+  const auto ahead = static_cast<int64_t>(std::clamp<uint64_t>(kPrefetchedRowBytes / run, 1, 16));
+  const auto prefetch = [run](uint64_t row) {
+    for (uint64_t line = row & -kLineBytes; line < row + run; line += kLineBytes)
+      __builtin_prefetch(at(line), 0, 2);
+  };
   forEach(layout, 1, [=](uint64_t src, uint64_t dst) {
     for (uint64_t row = 0; row < rows; ++row, src += srcStride, dst += dstStride) {
-      if (sparse) {
-        for (uint64_t line = 0; line < run; line += kLineBytes)
-          __builtin_prefetch(at(src + ahead + line));
-      }
+      if (fetchesSrc) prefetch(src + ahead * srcStride);
+      if (fetchesDst) prefetch(dst + ahead * dstStride);
       body(src, dst);
     }
   });
@@ -165,7 +171,7 @@ void copyOnHost(const Layout& layout, bool streaming) {
   if (run < 32) return copyShortRows<16>(layout);
   if (run < 64) return copyShortRows<32>(layout);
   if (run <= 128) return copyShortRows<64>(layout);
-  if (streaming && run >= 4 * kLineBytes) return streamRows(layout);
+  if (streaming && run >= kStreamedRowBytes) return streamRows(layout);
   forEachRow(layout, [run](uint64_t src, uint64_t dst) { std::memcpy(at(dst), at(src), run); });
 }
 

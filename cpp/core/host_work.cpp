@@ -25,20 +25,24 @@ Range hugePagesIn(uint64_t address, uint64_t bytes) {
 
 }  // namespace
 
-HostWork::HostWork(std::vector<Copy> copies, bool streaming)
-    : copies_(std::move(copies)), streaming_(streaming) {
+HostWork::HostWork(Vector<Copy> copies, uint64_t threads, bool streaming)
+    : copies_(std::move(copies)), threads_(threads), streaming_(streaming) {
+  uint64_t cost = 0;
+  for (const Copy& copy : copies_) cost += copy.layout.bytes() * weightOf(copy.layout);
+  if (cost <= tuning::kSoloBytes) threads_ = 1;
+  const uint64_t share = threads_ == 1 ? cost : cost / (threads_ * tuning::kPiecesPerThread);
+  const uint64_t pieceCost = std::clamp(share, tuning::kMinPieceBytes, tuning::kMaxPieceBytes);
+
   parts_.reserve(copies_.size());
   uint64_t pieces = 0;
   for (const Copy& copy : copies_) {
-    const uint64_t weight = weightOf(copy.layout);
-    const Tiling tiling(copy.layout, tuning::kPieceBytes / weight);
+    const Tiling tiling(copy.layout, pieceCost / weightOf(copy.layout));
     pieces += tiling.count();
     parts_.push_back({tiling, pieces});
-    cost_ += copy.layout.bytes() * weight;
   }
 }
 
-bool HostWork::run(uint64_t threads, Deadline deadline) {
+bool HostWork::run(Deadline deadline) {
   for (const Side side : kSides) {
     const Memory* checked = nullptr;
     for (const Copy& copy : copies_) {
@@ -47,8 +51,7 @@ bool HostWork::run(uint64_t threads, Deadline deadline) {
       checked = copy.memory[side];
     }
   }
-  threads = std::min(threads, cost_ / tuning::kBytesPerThread);
-  next_ = shareWork(next_, parts_.back().end, threads, deadline, [this](uint64_t piece) {
+  next_ = shareWork(next_, parts_.back().end, threads_, deadline, [this](uint64_t piece) {
     const auto part = std::ranges::upper_bound(parts_, piece, {}, &Part::end);
     const Copy& copy = copies_[part - parts_.begin()];
     const Layout tile = part->pieces.tile(piece + part->pieces.count() - part->end);

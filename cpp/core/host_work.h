@@ -2,7 +2,6 @@
 #pragma once
 
 #include <optional>
-#include <vector>
 
 #include "core/copy.h"
 #include "core/tuning.h"
@@ -12,10 +11,10 @@ namespace m3d {
 class HostWork {
  public:
   // The copies must not depend on each other.
-  HostWork(std::vector<Copy> copies, bool streaming);
+  HostWork(Vector<Copy> copies, uint64_t threads, bool streaming);
 
   // True once all is done. Throws if JavaScript has taken a buffer away since the last slice.
-  bool run(uint64_t threads, Deadline deadline);
+  bool run(Deadline deadline);
 
  private:
   struct Part {
@@ -23,9 +22,9 @@ class HostWork {
     uint64_t end;  // Counts the pieces of earlier parts too.
   };
 
-  std::vector<Copy> copies_;
-  std::vector<Part> parts_;
-  uint64_t cost_ = 0;
+  Vector<Copy> copies_;
+  Vector<Part> parts_;
+  uint64_t threads_;
   uint64_t next_ = 0;
   bool streaming_;
 };

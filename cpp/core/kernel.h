@@ -36,6 +36,9 @@ M3D_KERNEL Word loadCoveringWord(uint64_t address);
 
 template <class Word>
 M3D_KERNEL Word& wordAt(uint64_t address) {
+#ifdef __CUDACC__
+  __builtin_assume(__isGlobal(reinterpret_cast<void*>(address)));
+#endif
   return *reinterpret_cast<Word*>(address);
 }
 
@@ -136,9 +139,8 @@ M3D_KERNEL void storeEdge(uint64_t address, Word16 word, uint32_t begin, uint32_
 
 // axes[0] counts the words that a row of at least 16 bytes can touch.
 M3D_KERNEL void moveRealigned(const Shape& shape, Addresses base, uint32_t item) {
-  constexpr uint32_t kCount = 2;
-  M3D_NO_UNROLL
-  for (uint32_t round = 0; round < kItemsPerThread / kCount; ++round, item += kCount * kThreads) {
+  constexpr uint32_t kCount = kItemsPerThread;
+  {
     uint32_t index[kCount];
     uint32_t word[kCount];
     Addresses at[kCount];
@@ -195,31 +197,49 @@ M3D_KERNEL void moveTile(const Shape& shape, Addresses base, uint32_t block, uin
   locate(shape, 2, index, at);
 
   const uint32_t pitch = (1U << columns.shift) + (kTilePadBytes + sizeof(Word) - 1) / sizeof(Word);
-  constexpr uint32_t kCount = 8;
-  M3D_NO_UNROLL
-  for (uint32_t item = thread; item < kTileItems; item += kCount * kThreads) {
-    Word words[kCount] = {};
-    uint32_t slot[kCount];
-    M3D_UNROLL
-    for (uint32_t k = 0; k < kCount; ++k) {
-      const uint32_t i = item + k * kThreads;
-      const uint32_t row = kLoad ? i >> columns.shift : i & ((1U << rows.shift) - 1);
-      const uint32_t column = kLoad ? i & ((1U << columns.shift) - 1) : i >> rows.shift;
-      slot[k] = row * pitch + column;
-      if (firstRow + row >= rows.size || firstColumn + column >= columns.size) continue;
-      Addresses element = at[0];
-      step(element, rows, row);
-      step(element, columns, column);
-      if constexpr (kLoad) {
-        words[k] = wordAt<Word>(element.src);
-      } else {
-        wordAt<Word>(element.dst) = tile[slot[k]];
-      }
-    }
+
+  // Neighbouring threads lie along the axis that is fast in memory. Each then takes equal steps:
+  // across that axis, or along it in a tile too narrow for so many steps.
+  const Axis& along = kLoad ? columns : rows;
+  const Axis& across = kLoad ? rows : columns;
+  const bool stepsAcross = across.shift >= kTileStepsShift;
+  const uint32_t laneShift = stepsAcross ? along.shift : along.shift - kTileStepsShift;
+  const uint32_t x = thread & ((1U << laneShift) - 1);
+  const uint32_t y = thread >> laneShift;
+  const uint32_t xStep = stepsAcross ? 0 : 1U << laneShift;
+  const uint32_t yStep = stepsAcross ? kThreads >> laneShift : 0;
+  const int xLeft = static_cast<int>(along.size - (kLoad ? firstColumn : firstRow) - x);
+  const int yLeft = static_cast<int>(across.size - (kLoad ? firstRow : firstColumn) - y);
+  if (xLeft <= 0 || yLeft <= 0) return;
+  const uint32_t last =
+      stepsAcross ? (yLeft - 1) >> (across.shift - kTileStepsShift) : (xLeft - 1) >> laneShift;
+
+  const auto offset = [&](uint32_t xs, uint32_t ys) {
+    return kLoad ? xs * along.srcStride + ys * across.srcStride
+                 : xs * along.dstStride + ys * across.dstStride;
+  };
+  const auto slot = [&](uint32_t xs, uint32_t ys) {
+    return kLoad ? ys * pitch + xs : xs * pitch + ys;
+  };
+  uint64_t address = (kLoad ? at[0].src : at[0].dst) + offset(x, y);
+  const int64_t addressStep = offset(xStep, yStep);
+  Word* mine = tile + slot(x, y);
+  const uint32_t slotStep = slot(xStep, yStep);
+
+  constexpr uint32_t kSteps = 1U << kTileStepsShift;
+  Word words[kSteps] = {};
+  M3D_UNROLL
+  for (uint32_t k = 0; k < kSteps; ++k, address += addressStep) {
+    if (k > last) continue;
     if constexpr (kLoad) {
-      M3D_UNROLL
-      for (uint32_t k = 0; k < kCount; ++k) tile[slot[k]] = words[k];
+      words[k] = wordAt<Word>(address);
+    } else {
+      wordAt<Word>(address) = mine[k * slotStep];
     }
+  }
+  if constexpr (kLoad) {
+    M3D_UNROLL
+    for (uint32_t k = 0; k < kSteps; ++k) mine[k * slotStep] = words[k];
   }
 }
 

@@ -16,6 +16,8 @@ constexpr uint32_t kItemsPerThread = 4;
 constexpr uint32_t kItemsPerBlock = kThreads * kItemsPerThread;
 constexpr uint32_t kTileShift = 12;
 constexpr uint32_t kTileItems = 1U << kTileShift;
+constexpr uint32_t kTileStepsShift = 4;
+static_assert(kThreads << kTileStepsShift == kTileItems);
 // Padded so that a column of the tile lies across the banks of shared memory.
 constexpr uint32_t kTilePadBytes = 4;
 constexpr uint32_t kMaxAxes = 6;

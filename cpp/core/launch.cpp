@@ -33,15 +33,6 @@ Access accessOf(const Memory* memory) {
   return memory->kind() == Kind::kArray ? memory->allocation->array.access() : Access::kLinear;
 }
 
-// The widest word that divides every address and length.
-uint64_t alignmentOf(const Layout& layout) {
-  uint64_t bits = 16 | layout.run | layout.address[kSrc] | layout.address[kDst];
-  for (int a = 0; a < layout.rank; ++a) {
-    bits |= layout.axes[a].stride[kSrc] | layout.axes[a].stride[kDst];
-  }
-  return bits & -bits;
-}
-
 // Returns the shared memory that the tiles need, or 0 if this is no transpose worth tiling.
 uint32_t shapeTiles(kernel::Shape& shape, const Layout& layout) {
   const int rows = layout.fastestAxis(kDst);
@@ -84,7 +75,7 @@ Launch::Launch(const Copy& copy, Layout layout) {
   shape.dstAccess = accessOf(copy.memory[kDst]);
   shape.srcObject = copy.isFill() ? copy.pattern : copy.memory[kSrc]->allocation->surface;
   shape.dstObject = copy.memory[kDst]->allocation->surface;
-  shape.wordBytes = alignmentOf(layout);
+  shape.wordBytes = layout.alignment();
   shape.run = layout.run;
   shape.items = 1;
 
@@ -95,7 +86,11 @@ Launch::Launch(const Copy& copy, Layout layout) {
     return;
   }
   const int64_t word = shape.wordBytes;
-  if (linear && word < 16 && layout.run >= std::max<uint64_t>(tuning::kRealignRowBytes, 16)) {
+  // The ragged ends of realigned rows would each cross the link as a write of their own.
+  const bool writesHost = copy.memory[kDst]->kind() == Kind::kPinned;
+  const uint64_t realignFrom =
+      writesHost ? 2 * tuning::kDirectRowBytes : tuning::kRealignRowWords * word;
+  if (linear && word < 16 && layout.run >= realignFrom) {
     shape.mode = kernel::Mode::kRealign;
     addAxis(shape, {ceilDiv(layout.run + 16 - word, 16), {}});
     if (layout.rank == 0) addAxis(shape, {1, {}});

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstddef>
-#include <vector>
 
 #include "core/copy.h"
 #include "core/tuning.h"
@@ -40,8 +39,8 @@ class LaunchTable {
   bool repeatsLast(const Copy& copy) const;
 
   uint64_t taskBytes_;
-  std::vector<kernel::Task> tasks_;
-  std::vector<kernel::Shape> shapes_;
+  Vector<kernel::Task> tasks_;
+  Vector<kernel::Shape> shapes_;
   uint32_t sharedBytes_ = 0;
 
   // Bricks share a shape, which is then worked out and stored once.

@@ -36,6 +36,12 @@ uint64_t Layout::contiguousBytes(Side side) const {
   return alone.run;
 }
 
+uint64_t Layout::alignment() const {
+  uint64_t bits = 16 | run | address[kSrc] | address[kDst];
+  for (int a = 0; a < rank; ++a) bits |= axes[a].stride[kSrc] | axes[a].stride[kDst];
+  return bits & -bits;
+}
+
 bool Layout::sameShapeAs(const Layout& other) const {
   return run == other.run && rank == other.rank &&
          std::equal(axes.begin(), axes.begin() + rank, other.axes.begin());

@@ -50,6 +50,8 @@ struct Layout {
   int fastestAxis(Side side) const;
   // The bytes that lie back to back on one side, whatever the other side does.
   uint64_t contiguousBytes(Side side) const;
+  // The widest word, up to 16 bytes, that divides every address and length.
+  uint64_t alignment() const;
   bool sameShapeAs(const Layout& other) const;
 
   // Rewrites the same copy with the fewest axes, so that `side` is walked in address order.

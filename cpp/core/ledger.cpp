@@ -7,11 +7,10 @@
 namespace m3d {
 
 std::shared_ptr<Request> Ledger::open(Device& device, std::shared_ptr<const Plan> plan) {
-  auto request = std::make_shared<Request>();
+  auto request = makeRecycled<Request>();
   request->id = nextId_++;
   request->device = &device;
   request->plan = std::move(plan);
-  ++device.stats.queueDepth;
   return request;
 }
 
@@ -40,24 +39,38 @@ void Ledger::fail(Request& request, const Error& error, bool known) {
   if (request.error || request.settled) return;
   request.error = error;
   if (!request.plan || request.device->broken) return;
-  Stale stale{known || !request.awaited ? nextId_ - 1 : UINT64_MAX, error, {}};
-  for (const Copy& copy : request.plan->batch->copies) {
+  markStale(request.id, known || !request.awaited ? nextId_ - 1 : UINT64_MAX, *request.plan->batch,
+            error);
+}
+
+uint64_t Ledger::reject(const Batch& batch, const Error& error) {
+  markStale(nextId_, UINT64_MAX, batch, error);
+  outcomes_.push_back({nextId_, std::make_unique<Error>(error), nullptr});
+  return nextId_++;
+}
+
+void Ledger::markStale(uint64_t id, uint64_t lastAffected, const Batch& batch, const Error& cause) {
+  Stale stale{lastAffected, cause, {}};
+  for (const Copy& copy : batch.copies) {
     if (!copy.memory[kDst]->fresh) stale.bytes.emplace_back(copy, kDst);
   }
-  if (!stale.bytes.empty()) stale_.emplace(request.id, std::move(stale));
+  if (!stale.bytes.empty()) stale_.emplace(id, std::move(stale));
 }
 
 void Ledger::settle(Request& request) {
   if (std::exchange(request.settled, true)) return;
   if (!request.error) request.error = request.device->broken;
-  --request.device->stats.queueDepth;
   request.plan.reset();
-  if (request.awaited) outcomes_.push_back({request.id, request.error});
+  if (!request.awaited) return;
+  outcomes_.push_back({request.id,
+                       request.error ? std::make_unique<Error>(*request.error) : nullptr,
+                       request.device->shared_from_this()});
 }
 
 Outcome Ledger::takeOutcome() {
   Outcome outcome = std::move(outcomes_.front());
   outcomes_.pop_front();
+  if (outcome.device) --outcome.device->stats.queueDepth;
   if (const auto found = stale_.find(outcome.id); found != stale_.end()) {
     found->second.lastAffected = std::min(found->second.lastAffected, nextId_ - 1);
   }

@@ -23,7 +23,8 @@ struct Request {
 
 struct Outcome {
   uint64_t id;
-  std::optional<Error> error;
+  std::unique_ptr<Error> error;
+  std::shared_ptr<Device> device;  // It counts towards this one's queue until it is taken.
 };
 
 class Ledger {
@@ -34,6 +35,8 @@ class Ledger {
   // `known` says that the caller has already heard of the failure.
   void fail(Request& request, const Error& error, bool known = false);
   void settle(Request& request);
+  // Reports checked copies that could not be planned as an awaited request that failed.
+  uint64_t reject(const Batch& batch, const Error& error);
 
   bool hasOutcomes() const { return !outcomes_.empty(); }
   Outcome takeOutcome();
@@ -50,6 +53,8 @@ class Ledger {
     Error cause;
     std::vector<Footprint> bytes;
   };
+
+  void markStale(uint64_t id, uint64_t lastAffected, const Batch& batch, const Error& cause);
 
   uint64_t nextId_ = 1;
   std::deque<Outcome> outcomes_;

@@ -22,7 +22,7 @@ struct Plan {
 
   std::shared_ptr<const Batch> batch;
   uint64_t bytes = 0;
-  std::vector<Leg> legs;
+  Vector<Leg> legs;
   // The default streams of other devices whose memory takes part.
   std::vector<Stream*> others;
   std::vector<std::shared_ptr<Memory>> scratch;

@@ -9,15 +9,17 @@ bool is(const Memory* memory, Kind kind) { return memory != nullptr && memory->k
 
 Choice overLink(const Copy& copy, Side pinned, bool deviceOnly) {
   const Layout& layout = copy.layout;
-  const uint64_t bytes = layout.bytes();
-  if (bytes < tuning::kDirectBytes)
-    return {Route::kKernel, "a launch is the quickest way to start"};
-  if (layout.run >= tuning::kDirectRowBytes && asPitched(copy)) {
-    return {Route::kDirect, "the copy engine fills the link with rows this wide"};
+  const bool pitched = asPitched(copy).has_value();
+  if (pitched && (layout.run >= tuning::kDirectRowBytes || layout.rows() <= tuning::kDirectRows)) {
+    return {Route::kDirect, "the copy engine is quickest on wide rows, and on few"};
   }
   const uint64_t row = layout.contiguousBytes(pinned);
-  if (!deviceOnly && row < tuning::kThinPinnedRowBytes && bytes / row >= tuning::kThinPinnedRows) {
-    return {Route::kStaged, "host threads gather thin rows faster than the link can", pinned};
+  if (row < tuning::kThinPinnedRowBytes) {
+    if (!deviceOnly && layout.bytes() / row >= tuning::kThinPinnedRows) {
+      return {Route::kStaged, "host threads gather thin rows faster than the link can", pinned};
+    }
+  } else if (pitched && row == layout.run) {
+    return {Route::kDirect, "each row crosses the link by itself, whoever moves it"};
   }
   return {Route::kKernel, "the copy engine is slow on thin or strided rows"};
 }
@@ -88,6 +90,12 @@ Choice Router::choose(const Copy& copy, bool batched) const {
     return {Route::kKernel, "many boxes share one launch"};
   }
   if (crossesLink) return overLink(copy, hostSide, deviceOnly);
+  const bool hasArray = is(copy.memory[kSrc], Kind::kArray) || is(copy.memory[kDst], Kind::kArray);
+  if (hasArray && copy.layout.alignment() < 4 && copy.layout.run >= 2 * tuning::kDirectRowBytes &&
+      asPitched(copy)) {
+    return {Route::kDirect,
+            "a kernel would move these misaligned array rows a byte or two at a time"};
+  }
   return {Route::kKernel, "a kernel moves device memory at full rate, whatever the strides"};
 }
 

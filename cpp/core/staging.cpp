@@ -58,8 +58,8 @@ std::unique_ptr<Staging::Slot> Staging::take(uint64_t bytes, uint64_t& held) {
   return std::make_unique<Slot>(*this, address, bytes, held);
 }
 
-std::vector<Copy> Chunk::via(Side side, Memory& staging, uint64_t address) const {
-  std::vector<Copy> halves;
+Vector<Copy> Chunk::via(Side side, Memory& staging, uint64_t address) const {
+  Vector<Copy> halves;
   halves.reserve(tiles.size());
   for (const Copy& tile : tiles) {
     halves.push_back(tile.via(side, staging, address));

@@ -44,11 +44,11 @@ class Staging {
 
 // Tiles of one or more copies, back to back.
 struct Chunk {
-  std::vector<Copy> tiles;
+  Vector<Copy> tiles;
   uint64_t bytes = 0;
 
   // The halves of the tiles between `side` and the chunk's place in a slot.
-  std::vector<Copy> via(Side side, Memory& staging, uint64_t address) const;
+  Vector<Copy> via(Side side, Memory& staging, uint64_t address) const;
 };
 
 class Chunker {

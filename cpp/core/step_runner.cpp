@@ -60,18 +60,23 @@ Progress StepRunner::runOnDevice() {
 }
 
 Progress StepRunner::runOnHost(Deadline deadline) {
-  if (!work_) work_.emplace(chunker_->next().tiles, step_.bytes >= tuning::kStreamingBytes);
-  if (!work_->run(device_.options.threads, deadline)) return Progress::kLaboured;
+  if (!work_)
+    work_.emplace(chunker_->next().tiles, device_.options.threads,
+                  step_.bytes >= tuning::kStreamingBytes);
+  if (!work_->run(deadline)) return Progress::kLaboured;
   return afterChunk(Progress::kLaboured);
 }
 
 Progress StepRunner::upload(Deadline deadline) {
   if (!work_) {
     if (!takeSlotForNextChunk()) return Progress::kBlocked;
-    work_.emplace(chunk_->via(kSrc, device_.staging().memory(), slot_->address),
-                  step_.bytes >= tuning::kStreamingUploadBytes);
+    Vector<Copy> halves = chunk_->via(kSrc, device_.staging().memory(), slot_->address);
+    const bool cached = step_.bytes >= tuning::kCachedUploadBytes &&
+                        halves.front().layout.run >= tuning::kMinPieceBytes;
+    work_.emplace(std::move(halves), device_.options.threads,
+                  step_.bytes >= tuning::kStreamingUploadBytes && !cached);
   }
-  if (!work_->run(device_.options.threads, deadline)) return Progress::kLaboured;
+  if (!work_->run(deadline)) return Progress::kLaboured;
   issueChunk();
   return afterChunk(Progress::kLaboured);
 }
@@ -79,7 +84,7 @@ Progress StepRunner::upload(Deadline deadline) {
 Progress StepRunner::download(const std::shared_ptr<Request>& request) {
   if (!takeSlotForNextChunk()) return Progress::kBlocked;
   HostWork unpack(chunk_->via(kDst, device_.staging().memory(), slot_->address),
-                  step_.bytes >= tuning::kStreamingBytes);
+                  device_.options.threads, step_.bytes >= tuning::kStreamingBytes);
   issueChunk();
   flights_.unpackAfter(std::move(unpack), request);
   return afterChunk(Progress::kIssued);

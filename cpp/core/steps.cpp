@@ -24,7 +24,7 @@ void addWave(Steps& steps, std::span<const Copy> wave, const Router& router) {
     if (!index) {
       index = steps.size();
       steps.push_back({choice.route, choice.hostSide, {}, {}});
-      if (tabled) steps.back().table.emplace(waveBytes);
+      if (tabled) steps.back().table = std::make_unique<LaunchTable>(waveBytes);
     }
     Step& step = steps[*index];
     step.count(copy);

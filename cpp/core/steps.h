@@ -11,15 +11,15 @@ namespace m3d {
 struct Step {
   Route route;
   Side hostSide = kSrc;
-  std::vector<Copy> copies;  // One for kDirect, and for kKernel without a table.
-  std::optional<LaunchTable> table;
+  Vector<Copy> copies;  // One for kDirect, and for kKernel without a table.
+  std::unique_ptr<LaunchTable> table;
   uint64_t bytes = 0;
   bool touchesHost = false;
 
   void count(const Copy& copy);
 };
 
-using Steps = std::vector<Step>;
+using Steps = Vector<Step>;
 
 // No copy may overlap itself.
 Steps planSteps(std::span<const Copy> copies, const Router& router);

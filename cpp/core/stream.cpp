@@ -47,9 +47,12 @@ bool Stream::guarded(Body body) {
 }
 
 void Stream::kick() {
-  if (waiting_.size() != 1 || !running_.empty()) return;
-  if (flights_.busy() && isMergeable(waiting_.front())) return;
+  if (waiting_.empty() || !running_.empty()) return;
+  const bool gathers = flights_.busy() && isMergeable(waiting_.front());
+  if (gathers ? waiting_.size() % tuning::kMergedCopies != 0 : waiting_.size() != 1) return;
   guarded([&] {
+    // A long burst of calls then keeps reusing memory that is still in the cache.
+    if (gathers && !flights_.unpacking()) flights_.retire(Deadline{});
     issue(std::nullopt);
     flights_.seal();
     return true;
@@ -133,7 +136,7 @@ bool Stream::startNext(bool mayStartCancellable) {
   steps_ = job.steps;
   stepIndex_ = 0;
   if (running_.size() > 1) {
-    std::vector<Copy> copies;
+    Vector<Copy> copies;
     copies.reserve(running_.size());
     for (const Job& small : running_) copies.push_back(small.steps->front().copies.front());
     merged_ = planSteps(copies, {&device_.backend(), true, Route::kKernel});

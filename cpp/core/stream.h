@@ -26,7 +26,7 @@ class Stream {
   uint64_t oldestUnstartedId() const;
   void addAwaitedFences(std::vector<std::shared_ptr<Fence>>& fences) const;
 
-  // Issues a new job if that is cheap and it has no company to share a launch with.
+  // Issues a new job if that is cheap. Behind running work, small ones gather to share a launch.
   void kick();
   // True if anything moved. With `block`, waits for the queue once all is issued.
   bool advance(Deadline deadline, bool block = false);
@@ -56,7 +56,7 @@ class Stream {
   std::deque<Job> waiting_;
 
   // The job being issued, or several small ones whose steps were merged.
-  std::vector<Job> running_;
+  Vector<Job> running_;
   Steps merged_;
   const Steps* steps_ = nullptr;
   size_t stepIndex_ = 0;

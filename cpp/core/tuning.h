@@ -15,14 +15,14 @@ inline constexpr uint64_t kMiB = 1024 * kKiB;
 
 namespace tuning {
 
-// Over the link, the copy engine beats a kernel from this row width and this size up.
-inline constexpr uint64_t kDirectRowBytes = 512;
-inline constexpr uint64_t kDirectBytes = 64 * kKiB;
+// Over the link, the copy engine beats a kernel from this row width up, and on this few rows.
+inline constexpr uint64_t kDirectRowBytes = 128;
+inline constexpr uint64_t kDirectRows = 1024;
 // Pinned rows narrower than this are gathered by host threads, once there are enough of them.
-inline constexpr uint64_t kThinPinnedRowBytes = 128;
+inline constexpr uint64_t kThinPinnedRowBytes = 48;
 inline constexpr uint64_t kThinPinnedRows = 8192;
-// Misaligned rows this wide are moved as shifted 16-byte words.
-inline constexpr uint64_t kRealignRowBytes = 48;
+// Misaligned rows of this many narrow words are moved as shifted 16-byte words instead.
+inline constexpr uint64_t kRealignRowWords = 16;
 
 // Copies up to this size share a launch with their neighbours in a batch, or in a queue.
 inline constexpr uint64_t kBatchedBytes = 4 * kMiB;
@@ -34,12 +34,18 @@ inline constexpr uint64_t kChunksPerCopy = 8;
 inline constexpr uint64_t kMinChunkBytes = 512 * kKiB;
 inline constexpr uint64_t kMaxChunkBytes = 8 * kMiB;
 
-// What a host thread takes at a time, and the least work that is worth another thread.
-inline constexpr uint64_t kPieceBytes = 64 * kKiB;
-inline constexpr uint64_t kBytesPerThread = 128 * kKiB;
-// Copies this large bypass the CPU's caches.
-inline constexpr uint64_t kStreamingUploadBytes = 4 * kMiB;
+// What a host thread takes at a time: about this many pieces each, within these sizes.
+inline constexpr uint64_t kPiecesPerThread = 8;
+inline constexpr uint64_t kMinPieceBytes = 16 * kKiB;
+inline constexpr uint64_t kMaxPieceBytes = 64 * kKiB;
+// Waking the pool costs more than copying this much alone.
+inline constexpr uint64_t kSoloBytes = 96 * kKiB;
+// Host memory is written past the caches from this size up.
 inline constexpr uint64_t kStreamingBytes = 4 * kMiB;
+// So are slots, which the device reads slowly out of a core's cache. The exception is a dense copy
+// so large that its chunks have left that cache anyway: it is better off sparing the memory bus.
+inline constexpr uint64_t kStreamingUploadBytes = 64 * kKiB;
+inline constexpr uint64_t kCachedUploadBytes = 64 * kMiB;
 
 // The longest turn on the event loop, and how long a thread polls before it sleeps.
 inline constexpr uint64_t kSliceMicros = 500;

@@ -5,8 +5,10 @@
 namespace m3d {
 
 bool CpuFence::done() {
-  backend_->countCall();
-  return mark()->load() != Deadline{};
+  // Fruitless polls are not counted, so that a program makes the same calls in every run.
+  const bool passed = mark()->load() != Deadline{};
+  if (passed) backend_->countCall();
+  return passed;
 }
 
 double CpuFence::millisecondsSince(Fence& earlier) {

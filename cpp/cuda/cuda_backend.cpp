@@ -75,8 +75,20 @@ class CudaBackend : public Backend {
                                  : cu()->cuMemAlloc_v2(&address, padded);
     if (result != 0) failWith(result, concat("allocate ", bytes, " bytes"));
     auto allocation = reachable(kind, address, bytes);
-    allocation->release =
-        later(kind == Kind::kPinned ? driver().cuMemFreeHost : driver().cuMemFree_v2, address);
+    allocation->release = [this, address,
+                           free = kind == Kind::kPinned ? driver().cuMemFreeHost
+                                                        : driver().cuMemFree_v2] {
+      releaseLater([=, this] {
+        const Current current(context_.handle);
+        free(address);
+        const std::lock_guard lock(mutex_);
+        // The address may belong to a new allocation already.
+        if (const auto known = ours_.find(address); known != ours_.end() && known->second.expired())
+          ours_.erase(known);
+      });
+    };
+    const std::lock_guard lock(mutex_);
+    ours_[address] = allocation;
     return allocation;
   }
 
@@ -157,6 +169,7 @@ class CudaBackend : public Backend {
       fail(kInvalidArgument, "pointer", "the driver knows no allocation at pointer ", pointer,
            "; it may have been freed");
     }
+    if (auto ours = ownAllocationAt(base)) return ours;
     if (attribute(kPointerIsManaged, pointer) != 0) return reachable(Kind::kManaged, base, bytes);
     if (attribute(kPointerMemoryType, pointer) == kMemoryHost) return pinnedAt(base, bytes);
     if (const uint64_t owner = attribute(kPointerOrdinal, pointer); owner != uint64_t(ordinal_)) {
@@ -209,6 +222,15 @@ class CudaBackend : public Backend {
                "open the IPC handle, which must come from another process that still holds it");
   }
 
+  // Memory of ours, from any thread, is kept alive by whoever wraps it.
+  std::shared_ptr<Allocation> ownAllocationAt(Pointer base) {
+    const std::lock_guard lock(mutex_);
+    const auto known = ours_.find(base);
+    if (known == ours_.end()) return nullptr;
+    if (auto allocation = known->second.lock()) return allocation;
+    fail(kInvalidArgument, "pointer", "the pointer's memory has been disposed of");
+  }
+
   uint64_t attribute(int which, Pointer pointer) const {
     uint64_t value = 0;  // Narrower attributes fill its low bytes.
     check(cu()->cuPointerGetAttribute(&value, which, pointer), "query a pointer");
@@ -241,7 +263,8 @@ class CudaBackend : public Backend {
   int ordinal_;
   Context context_;
   std::mutex mutex_;
-  std::map<int, std::vector<Handle>> spareStreams_;  // By priority.
+  std::map<Pointer, std::weak_ptr<Allocation>> ours_;  // Until the driver has freed them.
+  std::map<int, std::vector<Handle>> spareStreams_;    // By priority.
 };
 
 }  // namespace

@@ -10,23 +10,32 @@ Stream& streamFor(const Call& call, const Message& message, const Batch& batch) 
   return (home != nullptr ? *home : call.session.hostDevice()).defaultStream();
 }
 
-Napi::Value run(const Call& call, const Message& message, std::shared_ptr<const Plan> plan,
-                Stream& stream) {
-  message.reply(plan->bytes);
+template <class MakePlan>
+Napi::Value run(const Call& call, const Message& message, const Batch& batch, MakePlan makePlan) {
   Engine& engine = call.session.engine;
+  // Planning may collect garbage, and with it the last other owner of the stream.
+  const auto stream = streamFor(call, message, batch).share();
+  std::shared_ptr<const Plan> plan;
+  try {
+    plan = makePlan(*stream);
+  } catch (const Error& error) {
+    if (message.has(Message::kSync)) throw;
+    message.reply(0);
+    return call.number(engine.ledger().reject(batch, error));
+  }
+  message.reply(plan->bytes);
   if (!message.has(Message::kSync))
-    return call.number(engine.submit(std::move(plan), stream, message.has(Message::kCancellable)));
-  engine.runNow(std::move(plan), stream);
+    return call.number(engine.submit(std::move(plan), *stream, message.has(Message::kCancellable)));
+  engine.runNow(std::move(plan), *stream);
   return {};
 }
 
 Napi::Value copy(const Call& call) {
   Message message(call);
-  auto batch = message.readBatch();
-  // Planning may collect garbage, and with it the last other owner of the stream.
-  const auto stream = streamFor(call, message, *batch).share();
-  return run(call, message,
-             std::make_shared<Plan>(std::move(batch), *stream, call.session.forcedRoute), *stream);
+  const auto batch = message.readBatch();
+  return run(call, message, *batch, [&](Stream& stream) {
+    return makeRecycled<Plan>(batch, stream, call.session.forcedRoute);
+  });
 }
 
 Napi::Value prepare(const Call& call) {
@@ -43,13 +52,14 @@ Napi::Value runPrepared(const Call& call) {
     fail(kDisposed, "", "memory of this batch has been disposed of since it was prepared");
   }
   for (const auto& memory : prepared->batch->memories) memory->checkIntact();
-  const auto stream = streamFor(call, message, *prepared->batch).share();
-  const std::tuple key(stream->id, stream->isExposed(), call.session.forcedRoute);
-  if (!prepared->plan || prepared->planKey != key) {
-    prepared->plan = std::make_shared<Plan>(prepared->batch, *stream, call.session.forcedRoute);
-    prepared->planKey = key;
-  }
-  return run(call, message, prepared->plan, *stream);
+  return run(call, message, *prepared->batch, [&](Stream& stream) {
+    const std::tuple key(stream.id, stream.isExposed(), call.session.forcedRoute);
+    if (!prepared->plan || prepared->planKey != key) {
+      prepared->plan = makeRecycled<Plan>(prepared->batch, stream, call.session.forcedRoute);
+      prepared->planKey = key;
+    }
+    return prepared->plan;
+  });
 }
 
 Napi::Value explainCopy(const Call& call) {

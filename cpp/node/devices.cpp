@@ -62,6 +62,10 @@ Napi::Value synchronizeStream(const Call& call) {
   return call.number(call.session.engine.submit(nullptr, call.stream(), false));
 }
 
+Napi::Value synchronizeDevice(const Call& call) {
+  return call.number(call.session.engine.submitWaitForAll(*call.device()));
+}
+
 Napi::Value record(const Call& call) {
   Stream& stream = call.stream();
   return call.number(call.session.resources.add(call.session.engine.record(stream),
@@ -128,6 +132,7 @@ std::span<const Export> deviceExports() {
       {"stats", stats},
       {"createStream", createStream},
       {"synchronizeStream", synchronizeStream},
+      {"synchronizeDevice", synchronizeDevice},
       {"record", record},
       {"wait", wait},
       {"synchronizeEvent", synchronizeEvent},

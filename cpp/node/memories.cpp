@@ -11,8 +11,8 @@ std::shared_ptr<Memory> own(const Call& call, Device& device,
     Stream& stream = device.privateStream();
     // As memory of no device, it is not ordered against the default stream.
     const auto bare = std::make_shared<Memory>(memory->allocation);
-    const auto batch = std::make_shared<Batch>(Batch{{zeroFill(*bare)}, {bare}});
-    call.session.engine.runNow(std::make_shared<Plan>(batch, stream, std::nullopt), stream);
+    const auto batch = makeRecycled<Batch>(Batch{{zeroFill(*bare)}, {bare}});
+    call.session.engine.runNow(makeRecycled<Plan>(batch, stream, std::nullopt), stream);
   }
   return memory;
 }

@@ -104,8 +104,8 @@ Operand Message::resolve(int64_t code, Side side, const char* field) {
     memory = resources.memoryAround(bytes);
     if (!memory || memory->kind() > Kind::kManaged) {
       // No JavaScript runs during a synchronous copy, so nothing can take its buffers away.
-      memory = has(kSync) ? std::make_shared<Memory>(bytes.begin, bytes.end - bytes.begin)
-                          : std::make_shared<HostBuffer>(array, bytes, field);
+      memory = has(kSync) ? makeRecycled<Memory>(bytes.begin, bytes.end - bytes.begin)
+                          : makeRecycled<HostBuffer>(array, bytes, field);
       memory->fresh = side == kDst && has(kFreshResult);
     }
   }

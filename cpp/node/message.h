@@ -35,7 +35,7 @@ class Message {
   uint64_t count_;
   uint64_t streamId_;
   uint64_t flags_;
-  std::shared_ptr<Batch> batch_ = std::make_shared<Batch>();
+  std::shared_ptr<Batch> batch_ = makeRecycled<Batch>();
   // The copies of a batch mostly repeat their neighbours' memory.
   std::array<std::pair<int64_t, Operand>, 2> last_{};
 };
