@@ -77,7 +77,7 @@ function prepareRun(device, { kinds, start }) {
 /** Calls `check(n)` for n = 0, 1, … until it says that the work needed no more than n calls. */
 async function atEveryCall(check) {
   let failures = 0;
-  for (let n = 0; ; n = n < 150 ? n + 1 : n * 2) {
+  for (let n = 0; ; n++) {
     const { errors, callsMade } = await check(n).catch((cause) => {
       throw new Error(`with a failure at call ${n}`, { cause });
     });
