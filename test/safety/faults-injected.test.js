@@ -3,11 +3,12 @@ const assert = require('node:assert/strict');
 const { copy, copyBatch, copySync } = require('cuda-memcpy3d');
 const { callCount, failCall, holdStream } = require('../../dist/testing');
 const { assertCode, eventually, watch } = require('./support/async');
-const { expectBytes, expectFilled, KiB, MiB, noise } = require('./support/bytes');
+const { expectBytes, expectFilled, KiB, noise } = require('./support/bytes');
 const { isolated } = require('./support/isolated');
 const { calls, contentsOf, filledPlace, hostPlace, places } = require('./support/places');
 
-const SIZE = 1.25 * MiB;
+// Three chunks of staging.
+const SIZE = 384 * KiB;
 const expected = noise(SIZE, 6);
 const stale = noise(SIZE, 7);
 
