@@ -93,8 +93,8 @@ export interface Session {
     zeroed: boolean,
   ): Id[];
   pin(device: Id, bytes: Uint8Array): Id;
-  /** May be called once for a memory. */
-  hostBuffer(memory: Id): ArrayBuffer;
+  /** May be called once for a memory. The bytes stay allocated until `lease` is released. */
+  hostBuffer(memory: Id): { buffer: ArrayBuffer; lease: Id };
   pointer(memory: Id): bigint;
 
   /** These two return nothing when the message is synchronous. */

@@ -94,7 +94,7 @@ export function bricksCell(
 ) {
   const brick = denseBox(`${product(grid)} × ${edge}³`, dtype, [edge, edge, edge]);
   const box = { ...brick, dims: triple((axis) => grid[axis] * edge) };
-  return makeCell(box, [from, '[device]'], { ...driverOnly, op: 'batch', grid, budgetMs: 40 });
+  return makeCell(box, [from, '[device]'], { ...driverOnly, op: 'batch', grid, budgetMs: 200 });
 }
 
 export async function batch(bench: Bench) {
@@ -122,7 +122,7 @@ export async function small(bench: Bench) {
   for (const path of paths) {
     for (const shape of shapes) {
       const box = { ...bench.boxes.medium, name: shape.toReversed().join('×'), shape };
-      await bench.measure(makeCell(box, path, { budgetMs: path === paths[0] ? 60 : 10 }));
+      await bench.measure(makeCell(box, path, { budgetMs: path === paths[0] ? 200 : 20 }));
     }
   }
   await bench.measure({ ...bricksCell(bench.edge / 32, [25, 20, 20], 'device'), op: 'promises' });

@@ -46,11 +46,11 @@ export function readShape(shape: unknown): number[] {
   return axes;
 }
 
-const recent: (readonly number[])[] = Array(8).fill(Object.freeze([]));
+const recent: (readonly number[])[] = Array(8).fill([]);
 let oldest = 0;
 
 /**
- * An equal list, frozen, and shared with recent views where it can be. The thousands of bricks of a
+ * An equal list, shared with recent views where it can be. The thousands of bricks of a
  * batch then fit the processor's cache.
  */
 export function intern(axes: readonly number[]): readonly number[] {
@@ -60,6 +60,6 @@ export function intern(axes: readonly number[]): readonly number[] {
     if (axis === axes.length && known.length === axis) return known;
   }
   oldest = (oldest + 1) % recent.length;
-  recent[oldest] = Object.freeze(axes.slice());
+  recent[oldest] = axes.slice();
   return recent[oldest];
 }

@@ -5,9 +5,12 @@ import type { Device } from './device';
 import { unsupported } from './errors';
 import { encodeIpc } from './ipc';
 import { native } from './native';
-import { DeviceResource } from './resource';
+import { DeviceResource, releaseWith } from './resource';
 
 export const TOKEN_PREFIX = 'cuda-memcpy3d:';
+
+const DETACHED = new Uint8Array(1);
+structuredClone(DETACHED.buffer, { transfer: [DETACHED.buffer] });
 
 /** Anything of this library that holds bytes. */
 export abstract class Storage extends DeviceResource {
@@ -96,7 +99,18 @@ export class HostMemory extends Memory {
         `this Node has no typed array of ${this.byteLength} bytes; its limit is ${constants.MAX_LENGTH}`,
       );
     }
-    this.#bytes ??= new Uint8Array(native.hostBuffer(this.id));
+    if (this.#bytes === undefined) {
+      const { buffer, lease } = native.hostBuffer(this.id);
+      // Node's own threads (zlib, crypto, fs) go on using a buffer that is detached under them.
+      // They hold the buffer object, so the pages stay until that is gone.
+      releaseWith(buffer, lease);
+      this.#bytes = new Uint8Array(buffer);
+    }
     return this.#bytes;
+  }
+
+  override dispose(): void {
+    super.dispose();
+    if (this.#bytes?.length === 0) this.#bytes = DETACHED;
   }
 }

@@ -5,6 +5,12 @@ import { native } from './native';
 
 const collected = new FinalizationRegistry<Id>((id) => native.release(id));
 
+/** Releases a native resource once `owner` has been collected. */
+export function releaseWith(owner: object, id: Id): void {
+  native.watch(id, owner);
+  collected.register(owner, id, owner);
+}
+
 /** Owns something native. Garbage collection releases what `dispose()` was not called on. */
 export abstract class Resource {
   readonly #id: Id;
@@ -18,8 +24,7 @@ export abstract class Resource {
     this.#parent = parent;
     this.#owned = id !== parent?.id;
     if (!this.#owned) return;
-    native.watch(id, this);
-    collected.register(this, id, this);
+    releaseWith(this, id);
   }
 
   /** @internal */

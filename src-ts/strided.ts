@@ -27,9 +27,8 @@ export class Strided {
   constructor(
     /** @internal */ readonly operand: Operand,
     /** @internal */ readonly type: ElementType,
-    readonly shape: readonly number[],
-    /** In elements. */
-    readonly stride: readonly number[],
+    /** @internal */ readonly sizes: readonly number[],
+    /** @internal */ readonly steps: readonly number[],
     /** In elements. */
     readonly offset: number,
   ) {}
@@ -84,32 +83,32 @@ export function toStridedLike(value: unknown, other: Strided, field: string): St
   const operand = toOperand(value, field);
   const { length } = value as TypedArray;
   // The addon can tell an empty array from a detached one.
-  if (length !== sizeOf(other.shape) && length !== 0) {
+  if (length !== sizeOf(other.sizes) && length !== 0) {
     throw new CudaError(
       'ERR_INVALID_ARGUMENT',
-      `${field} has ${length} elements, but shape [${other.shape.join(', ')}] has ${sizeOf(other.shape)}`,
+      `${field} has ${length} elements, but shape [${other.sizes.join(', ')}] has ${sizeOf(other.sizes)}`,
       field,
     );
   }
   return new Strided(
     operand,
     holds(held, other.type) ? other.type : held,
-    other.shape,
-    denseStride(other.shape),
+    other.sizes,
+    denseStride(other.sizes),
     0,
   );
 }
 
 export function writeShape(message: Message, view: Strided): void {
   message.push(view.type.bytes);
-  message.push(view.shape.length);
-  message.pushAll(view.shape);
+  message.push(view.sizes.length);
+  message.pushAll(view.sizes);
 }
 
 export function writeView(message: Message, view: Strided): void {
   message.pushOperand(view.operand);
   message.push(view.offset);
-  message.pushAll(view.stride);
+  message.pushAll(view.steps);
 }
 
 function checkMatch(dst: Strided, src: Strided): void {
@@ -120,17 +119,17 @@ function checkMatch(dst: Strided, src: Strided): void {
       'dtype',
     );
   }
-  const rank = dst.shape.length;
+  const rank = dst.sizes.length;
   let axis = 0;
-  while (axis < rank && dst.shape[axis] === src.shape[axis]) axis++;
-  if (axis === rank && src.shape.length === rank) return;
+  while (axis < rank && dst.sizes[axis] === src.sizes[axis]) axis++;
+  if (axis === rank && src.sizes.length === rank) return;
   const difference =
-    src.shape.length === rank
-      ? `axis ${axis} is ${dst.shape[axis]} in dst but ${src.shape[axis]} in src`
-      : `dst has ${rank} axes but src has ${src.shape.length}`;
+    src.sizes.length === rank
+      ? `axis ${axis} is ${dst.sizes[axis]} in dst but ${src.sizes[axis]} in src`
+      : `dst has ${rank} axes but src has ${src.sizes.length}`;
   throw new CudaError(
     'ERR_INVALID_ARGUMENT',
-    `${difference}: the shapes [${dst.shape.join(', ')}] and [${src.shape.join(', ')}] must be equal`,
+    `${difference}: the shapes [${dst.sizes.join(', ')}] and [${src.sizes.join(', ')}] must be equal`,
     'shape',
   );
 }

@@ -107,13 +107,23 @@ export class View<D extends DType = DType> extends Strided {
     return this.operand;
   }
 
+  /** Slowest axis first. */
+  get shape(): readonly number[] {
+    return [...this.sizes];
+  }
+
+  /** In elements. */
+  get stride(): readonly number[] {
+    return [...this.steps];
+  }
+
   get dtype(): D {
     return this.type.name as D;
   }
 
   /** The number of elements. */
   get size(): number {
-    return sizeOf(this.shape);
+    return sizeOf(this.sizes);
   }
 
   get byteLength(): number {
@@ -122,7 +132,7 @@ export class View<D extends DType = DType> extends Strided {
 
   /** Axes that are left out are taken whole. */
   slice(...axes: AxisSlice[]): View<D> {
-    const rank = this.shape.length;
+    const rank = this.sizes.length;
     if (axes.length > rank)
       throw new CudaError(
         'ERR_INVALID_ARGUMENT',
@@ -133,36 +143,30 @@ export class View<D extends DType = DType> extends Strided {
     const stride: number[] = [];
     let { offset } = this;
     for (let axis = 0; axis < rank; axis++) {
-      const { start, step, length } = select(axes[axis], axis, this.shape[axis]);
-      if (length !== 0) offset += start * this.stride[axis];
+      const { start, step, length } = select(axes[axis], axis, this.sizes[axis]);
+      if (length !== 0) offset += start * this.steps[axis];
       if (length === undefined) continue;
       shape.push(length);
-      stride.push(this.stride[axis] * (length > 1 ? step : Math.sign(step)) || 0);
+      stride.push(this.steps[axis] * (length > 1 ? step : Math.sign(step)) || 0);
     }
     return new View(this.operand, this.type, shape, stride, offset);
   }
 
   /** Axis `i` of the result is `axes[i]` of this view. With no axes, their order is reversed. */
   transpose(...axes: number[]): View<D> {
-    const rank = this.shape.length;
+    const rank = this.sizes.length;
     const order =
       axes.length === 0
-        ? this.shape.map((_, i) => rank - 1 - i)
+        ? this.sizes.map((_, i) => rank - 1 - i)
         : axes.map((axis) => axisIndex(axis, rank));
     if (order.length !== rank || new Set(order).size !== rank)
       throw invalid('axes', `each of the ${rank} axes once`, axes);
     const reorder = (values: readonly number[]): number[] => order.map((axis) => values[axis]);
-    return new View(
-      this.operand,
-      this.type,
-      reorder(this.shape),
-      reorder(this.stride),
-      this.offset,
-    );
+    return new View(this.operand, this.type, reorder(this.sizes), reorder(this.steps), this.offset);
   }
 
   flip(axis: number): View<D> {
-    const before: AxisSlice[] = Array(axisIndex(axis, this.shape.length)).fill(null);
+    const before: AxisSlice[] = Array(axisIndex(axis, this.sizes.length)).fill(null);
     return this.slice(...before, [null, null, -1]);
   }
 
@@ -176,7 +180,7 @@ export class View<D extends DType = DType> extends Strided {
     const dst = toStridedLike(out === undefined ? this.#newArray() : out, this, 'out');
     await submit(out === undefined ? READ_NEW : READ, dst, this, { stream, signal });
     const data = (ArrayBuffer.isView(out) ? out : dst.operand) as TypedArrays[D];
-    const result = { data, shape: [...dst.shape], stride: [...dst.stride], dtype: this.dtype };
+    const result = { data, shape: [...dst.sizes], stride: [...dst.steps], dtype: this.dtype };
     return dst.offset === 0 ? result : { ...result, offset: dst.offset };
   }
 
@@ -208,22 +212,22 @@ export class View<D extends DType = DType> extends Strided {
     const first = this.#gpuMemory('cudaArrayInterface').pointer + BigInt(this.offset * bytes);
     return {
       version: 3,
-      shape: [...this.shape],
+      shape: [...this.sizes],
       typestr: (bytes === 1 ? '|' : '<') + code,
       data: [this.size === 0 ? 0n : first, false],
-      strides: this.stride.map((step) => step * bytes),
+      strides: this.steps.map((step) => step * bytes),
       stream: null,
     };
   }
 
   /** @internal */
   [inspect.custom](): string {
-    const dense = denseStride(this.shape).every((step, axis) => step === this.stride[axis]);
-    const stride = dense ? '' : ` stride [${this.stride.join(', ')}]`;
+    const dense = denseStride(this.sizes).every((step, axis) => step === this.steps[axis]);
+    const stride = dense ? '' : ` stride [${this.steps.join(', ')}]`;
     const offset = this.offset === 0 ? '' : ` offset ${this.offset}`;
     const data =
       this.operand instanceof Storage ? inspect(this.operand) : this.operand.constructor.name;
-    return `${this.constructor.name}(${this.dtype} [${this.shape.join(', ')}]${stride}${offset} of ${data})`;
+    return `${this.constructor.name}(${this.dtype} [${this.sizes.join(', ')}]${stride}${offset} of ${data})`;
   }
 
   #newArray(): TypedArray {
@@ -268,8 +272,8 @@ export function checkedView<V extends View>(
   kind: new (...parts: ConstructorParameters<typeof Strided>) => V,
   source: unknown,
 ): V {
-  const { operand, type, shape, stride, offset } = toStrided(source, 'view');
-  const checked = new kind(operand, type, shape, stride, offset);
+  const { operand, type, sizes, steps, offset } = toStrided(source, 'view');
+  const checked = new kind(operand, type, sizes, steps, offset);
   withMessage((message) => {
     message.startRecord();
     writeShape(message, checked);

@@ -120,7 +120,7 @@ def time_cell(peer, buffers, cell):
         volume = data[: math.prod(side["dims"])].reshape(side["dims"])
         if side["packed"]:
             return volume
-        return volume[tuple(slice(at, at + n) for at, n in zip(side["origin"], cell["shape"]))]
+        return volume[tuple(slice(at, at + n) for at, n in zip(side["origin"], cell["shape"], strict=True))]
 
     def timed(call):
         return measure(call, peer.synchronize, cell["budgetMs"])

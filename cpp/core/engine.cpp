@@ -22,11 +22,16 @@ void checkRoom(const Stream& stream) {
 
 }  // namespace
 
-uint64_t Engine::submit(std::shared_ptr<const Plan> plan, Stream& stream, bool cancellable) {
+std::shared_ptr<Request> Engine::openAwaited(Stream& stream, std::shared_ptr<const Plan> plan) {
   checkRoom(stream);
-  const auto request = ledger_.open(stream.device(), plan);
+  auto request = ledger_.open(stream.device(), std::move(plan));
   request->awaited = true;
   ++stream.device().stats.queueDepth;
+  return request;
+}
+
+uint64_t Engine::submit(const std::shared_ptr<const Plan>& plan, Stream& stream, bool cancellable) {
+  const auto request = openAwaited(stream, plan);
   request->cancellable = cancellable;
   if (cancellable) cancellable_.emplace(request->id, request);
   enqueue(request, stream);
@@ -37,20 +42,29 @@ uint64_t Engine::submit(std::shared_ptr<const Plan> plan, Stream& stream, bool c
   return request->id;
 }
 
-uint64_t Engine::submitWait(Device& device, std::shared_ptr<Event> event) {
-  const auto waiter = device.createStream(nullptr);
-  checkRoom(*waiter);
-  push(*waiter, {.awaits = std::move(event)});
-  return submit(nullptr, *waiter, false);
+uint64_t Engine::submitWait(Device& device, const std::shared_ptr<Event>& event) {
+  const auto request = openAwaited(device.privateStream(), nullptr);
+  if (event->imported) {
+    // No stream of ours will retire it, so it gets one to itself.
+    const auto waiter = device.createStream(nullptr);
+    push(*waiter, {.request = request, .awaits = event, .settles = true});
+  } else if (event->retired) {
+    ledger_.settle(*request);
+  } else {
+    event->waiters.push_back(request);
+  }
+  return request->id;
 }
 
 uint64_t Engine::submitWaitForAll(Device& device) {
-  const auto waiter = device.createStream(nullptr);
-  checkRoom(*waiter);
-  for (size_t index = 0, count = active_.size(); index < count; ++index) {
-    if (&active_[index]->device() == &device) order(*active_[index], *waiter);
+  const auto request = openAwaited(device.defaultStream(), nullptr);
+  for (const auto& stream : active_) {
+    if (&stream->device() != &device || stream.get() == &device.defaultStream()) continue;
+    ++request->unsettledParts;
+    stream->push({.request = request, .settles = true});
   }
-  return submit(nullptr, *waiter, false);
+  enqueue(request, device.defaultStream());
+  return request->id;
 }
 
 void Engine::abort(uint64_t id) {
@@ -61,7 +75,7 @@ void Engine::abort(uint64_t id) {
   if (!request.started) ledger_.settle(request);
 }
 
-void Engine::runNow(std::shared_ptr<const Plan> plan, Stream& stream) {
+void Engine::runNow(const std::shared_ptr<const Plan>& plan, Stream& stream) {
   const auto request = ledger_.open(stream.device(), plan);
   enqueue(request, stream);
   drive(&stream, true, [&] { return request->settled; });
@@ -118,6 +132,7 @@ void Engine::push(Stream& stream, Job job) {
 void Engine::order(Stream& earlier, Stream& later) {
   if (&earlier == &later) return;
   const auto event = std::make_shared<Event>();
+  event->joinsLegs = true;
   push(earlier, {.records = event});
   push(later, {.awaits = event});
 }
@@ -157,8 +172,8 @@ void Engine::dropIdleStreams() {
   });
   if (!ledger_.hasStaleBytes()) return;
   uint64_t oldest = ledger_.nextId();
-  for (const auto& stream : active_) oldest = std::min(oldest, stream->oldestUnstartedId());
-  ledger_.forgetBefore(oldest);
+  for (const auto& stream : active_) oldest = std::min(oldest, stream->oldestUnissuedId());
+  ledger_.forgetFailuresBefore(oldest);
 }
 
 Engine::State Engine::pump() {

@@ -17,13 +17,13 @@ class Engine {
   Ledger& ledger() { return ledger_; }
 
   // These return the id under which the ledger will report the outcome.
-  uint64_t submit(std::shared_ptr<const Plan> plan, Stream& stream, bool cancellable);
-  uint64_t submitWait(Device& device, std::shared_ptr<Event> event);
+  uint64_t submit(const std::shared_ptr<const Plan>& plan, Stream& stream, bool cancellable);
+  uint64_t submitWait(Device& device, const std::shared_ptr<Event>& event);
   uint64_t submitWaitForAll(Device& device);
   void abort(uint64_t id);
   void forget(uint64_t id) { cancellable_.erase(id); }
 
-  void runNow(std::shared_ptr<const Plan> plan, Stream& stream);
+  void runNow(const std::shared_ptr<const Plan>& plan, Stream& stream);
   std::shared_ptr<Event> record(Stream& stream);
   void wait(Stream& stream, std::shared_ptr<Event> event);
   void expose(Stream& stream);
@@ -35,6 +35,7 @@ class Engine {
   void shutDown();
 
  private:
+  std::shared_ptr<Request> openAwaited(Stream& stream, std::shared_ptr<const Plan> plan);
   void enqueue(const std::shared_ptr<Request>& request, Stream& stream);
   void push(Stream& stream, Job job);
   void order(Stream& earlier, Stream& later);

@@ -96,7 +96,10 @@ void Flights::land(Flight& flight) {
   if (flight.unpack) --unpacks_;
   if (flight.fence) spareFences_.push_back(std::move(flight.fence));
   for (const Job& job : flight.jobs) {
-    if (job.records) job.records->retired = true;
+    if (job.records) {
+      job.records->retired = true;
+      for (const auto& waiter : std::exchange(job.records->waiters, {})) ledger_.settle(*waiter);
+    }
     if (job.settles) ledger_.settle(*job.request);
   }
   flight.unpack.reset();

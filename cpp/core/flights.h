@@ -15,9 +15,13 @@ struct Event {
   std::shared_ptr<Backend> backend;
   std::shared_ptr<Fence> fence;  // Null if it only orders our own streams.
   std::shared_ptr<Fence> ipcFence;
-  bool imported = false;  // From another process, so only its fence can tell.
+  std::optional<Error>
+      error;               // Why its fence could not be recorded. It orders streams all the same.
+  bool imported = false;   // From another process, so only its fence can tell.
+  bool joinsLegs = false;  // It orders the parts of one copy between two devices.
   bool recorded = false;
   bool retired = false;
+  std::vector<std::shared_ptr<Request>> waiters;  // They settle when it retires.
 };
 
 // One entry in a stream: steps to run, an event to record or to wait for, or just a marker.

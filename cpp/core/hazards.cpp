@@ -27,9 +27,7 @@ class Frame {
   // Takes the layout's strides if they tell more about the volume than those seen so far.
   void learn(const Layout& layout, Side side) {
     if (layout.rank < dims_) return;
-    Layout alone = layout;
-    for (int a = 0; a < layout.rank; ++a) alone.axes[a].stride.fill(layout.axes[a].stride[side]);
-    alone.normalize(side);
+    const Layout alone = layout.alone(side);
     if (alone.rank < dims_) return;
     dims_ = 1;
     for (int a = 0; a < alone.rank; ++a) {
@@ -252,6 +250,14 @@ bool mayOverlap(const Footprint& a, const Footprint& b) {
   frame.learn(a.layout, a.side);
   frame.learn(b.layout, b.side);
   return frame.meet(frame.enclose(a.layout, a.side), frame.enclose(b.layout, b.side));
+}
+
+bool covers(const Footprint& outer, const Footprint& inner) {
+  if (outer.space != inner.space || inner.range.begin < outer.range.begin ||
+      inner.range.end > outer.range.end)
+    return false;
+  const Layout bytes = outer.layout.alone(outer.side);
+  return bytes.rank == 0 || bytes.sameShapeAs(inner.layout.alone(inner.side));
 }
 
 bool overlapsItself(const Copy& copy) {

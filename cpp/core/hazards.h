@@ -25,6 +25,8 @@ struct Footprint {
 };
 
 bool mayOverlap(const Footprint& a, const Footprint& b);
+// False where it is not plain to see.
+bool covers(const Footprint& outer, const Footprint& inner);
 bool overlapsItself(const Copy& copy);
 
 // Cuts a sequence into waves, in linear time. The copies of one wave may run in any order.

@@ -4,8 +4,8 @@
 #include <bit>
 #include <cstring>
 
-#ifdef __SSE2__
-#include <emmintrin.h>
+#ifdef __x86_64__
+#include <immintrin.h>
 #endif
 
 namespace m3d {
@@ -13,10 +13,20 @@ namespace {
 
 constexpr uint64_t kLineBytes = 64;
 constexpr uint64_t kVectorBytes = 16;
-constexpr uint64_t kPrefetchedRowBytes = 2048;
+constexpr uint64_t kPrefetchBytes = 2048;
 constexpr uint64_t kStreamedRowBytes = 4 * kLineBytes;
 
 char* at(uint64_t address) { return reinterpret_cast<char*>(address); }
+
+void prefetch(uint64_t address) { __builtin_prefetch(at(address), 0, 2); }
+
+bool hasGaps(const Layout& layout, Side side) {
+  return layout.rank > 0 && magnitude(layout.axes[0].stride[side]) >= layout.run + kLineBytes;
+}
+
+bool fetchesSourceRows(const Layout& layout) {
+  return hasGaps(layout, kSrc) && layout.run <= kPrefetchBytes;
+}
 
 // Calls body(src, dst) for each position along the axes from `first` up.
 template <class Body>
@@ -46,18 +56,18 @@ void forEachRow(const Layout& layout, Body body) {
   const int64_t srcStride = layout.axes[0].stride[kSrc];
   const int64_t dstStride = layout.axes[0].stride[kDst];
   const uint64_t run = layout.run;
-  const auto isSparse = [run](int64_t stride) { return magnitude(stride) >= run + kLineBytes; };
-  const bool fetchesSrc = isSparse(srcStride) && run <= kPrefetchedRowBytes;
-  const bool fetchesDst = isSparse(dstStride) && run < kStreamedRowBytes;
-  const auto ahead = static_cast<int64_t>(std::clamp<uint64_t>(kPrefetchedRowBytes / run, 1, 16));
-  const auto prefetch = [run](uint64_t row) {
-    for (uint64_t line = row & -kLineBytes; line < row + run; line += kLineBytes)
-      __builtin_prefetch(at(line), 0, 2);
+  const bool fetchesSrc = fetchesSourceRows(layout);
+  const bool fetchesDst = hasGaps(layout, kDst) && run < kStreamedRowBytes;
+  const auto ahead = static_cast<int64_t>(
+      std::clamp<uint64_t>(kPrefetchBytes / std::max<uint64_t>(run, 1), 1, 16));
+  const auto prefetchRow = [run](uint64_t row) {
+    for (uint64_t line = row & -kLineBytes; line < row + run; line += kLineBytes) prefetch(line);
   };
   forEach(layout, 1, [=](uint64_t src, uint64_t dst) {
     for (uint64_t row = 0; row < rows; ++row, src += srcStride, dst += dstStride) {
-      if (fetchesSrc) prefetch(src + ahead * srcStride);
-      if (fetchesDst) prefetch(dst + ahead * dstStride);
+      if (fetchesSrc) prefetchRow(src + ahead * srcStride);
+      if (fetchesDst) prefetchRow(dst + ahead * dstStride);
+
       body(src, dst);
     }
   });
@@ -75,26 +85,49 @@ void copyShortRows(const Layout& layout) {
   });
 }
 
-void streamRows(const Layout& layout) {
+void copyRows(const Layout& layout) {
   const uint64_t run = layout.run;
-#ifdef __SSE2__
+  forEachRow(layout, [run](uint64_t src, uint64_t dst) { std::memcpy(at(dst), at(src), run); });
+}
+
+#ifdef __x86_64__
+// One core is limited by the lines it has in flight. Prefetching, and writing a line with a single
+// store, nearly double its rate.
+[[gnu::target("avx512f")]] void streamLinesAtOnce(uint64_t src, uint64_t dst, uint64_t bytes,
+                                                  uint64_t ahead) {
+  for (uint64_t done = 0; done < bytes; done += kLineBytes) {
+    prefetch(src + done + ahead);
+    _mm512_stream_si512(reinterpret_cast<__m512i*>(dst + done), _mm512_loadu_si512(at(src + done)));
+  }
+}
+
+void streamLinesInParts(uint64_t src, uint64_t dst, uint64_t bytes, uint64_t ahead) {
+  for (uint64_t done = 0; done < bytes; done += kLineBytes) {
+    prefetch(src + done + ahead);
+    const auto* from = reinterpret_cast<const __m128i*>(src + done);
+    auto* to = reinterpret_cast<__m128i*>(dst + done);
+    for (int part = 0; part < 4; ++part) _mm_stream_si128(to + part, _mm_loadu_si128(from + part));
+  }
+}
+
+void streamRows(const Layout& layout) {
+  const auto streamLines =
+      __builtin_cpu_supports("avx512f") ? streamLinesAtOnce : streamLinesInParts;
+  const uint64_t run = layout.run;
+  const uint64_t ahead = fetchesSourceRows(layout) ? 0 : kPrefetchBytes;
   // Whole lines only: a line written partly past the cache costs a trip to memory of its own.
-  forEachRow(layout, [run](uint64_t src, uint64_t dst) {
-    uint64_t done = -dst % kLineBytes;
-    if (done > 0) std::memcpy(at(dst), at(src), done);
-    for (; done + kLineBytes <= run; done += kLineBytes) {
-      const auto* from = reinterpret_cast<const __m128i*>(src + done);
-      auto* to = reinterpret_cast<__m128i*>(dst + done);
-      for (int part = 0; part < 4; ++part)
-        _mm_stream_si128(to + part, _mm_loadu_si128(from + part));
-    }
-    if (done < run) std::memcpy(at(dst + done), at(src + done), run - done);
+  forEachRow(layout, [=](uint64_t src, uint64_t dst) {
+    const uint64_t head = -dst % kLineBytes;
+    const uint64_t tail = (dst + run) % kLineBytes;
+    if (head > 0) std::memcpy(at(dst), at(src), head);
+    streamLines(src + head, dst + head, run - head - tail, ahead);
+    if (tail > 0) std::memcpy(at(dst + run - tail), at(src + run - tail), tail);
   });
   _mm_sfence();
-#else
-  forEachRow(layout, [run](uint64_t src, uint64_t dst) { std::memcpy(at(dst), at(src), run); });
-#endif
 }
+#else
+void streamRows(const Layout& layout) { copyRows(layout); }
+#endif
 
 // Transposes a square of 16-byte rows by interleaving its two halves log2(side) times.
 template <class Element>
@@ -171,8 +204,7 @@ void copyOnHost(const Layout& layout, bool streaming) {
   if (run < 32) return copyShortRows<16>(layout);
   if (run < 64) return copyShortRows<32>(layout);
   if (run <= 128) return copyShortRows<64>(layout);
-  if (streaming && run >= kStreamedRowBytes) return streamRows(layout);
-  forEachRow(layout, [run](uint64_t src, uint64_t dst) { std::memcpy(at(dst), at(src), run); });
+  streaming&& run >= kStreamedRowBytes ? streamRows(layout) : copyRows(layout);
 }
 
 void fillOnHost(const Layout& layout, uint64_t pattern) {

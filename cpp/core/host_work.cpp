@@ -42,6 +42,11 @@ HostWork::HostWork(Vector<Copy> copies, uint64_t threads, bool streaming)
   }
 }
 
+void HostWork::prefault(const Memory& result) {
+  adviseHugePages(result.address, result.size);
+  untouchedPages_ = hugePagesIn(result.address, result.size);
+}
+
 bool HostWork::run(Deadline deadline) {
   for (const Side side : kSides) {
     const Memory* checked = nullptr;
@@ -50,6 +55,12 @@ bool HostWork::run(Deadline deadline) {
         copy.memory[side]->checkIntact();
       checked = copy.memory[side];
     }
+  }
+  if (auto& [page, end] = untouchedPages_; page < end) {
+    page = shareWork(page, end, threads_, deadline, [](uint64_t number) {
+      *reinterpret_cast<volatile char*>(number * kHugePageBytes) = 0;
+    });
+    return false;
   }
   next_ = shareWork(next_, parts_.back().end, threads_, deadline, [this](uint64_t piece) {
     const auto part = std::ranges::upper_bound(parts_, piece, {}, &Part::end);
@@ -65,17 +76,6 @@ void adviseHugePages(uint64_t address, uint64_t bytes) {
   if (pages.begin == pages.end) return;
   madvise(reinterpret_cast<void*>(pages.begin * kHugePageBytes),
           (pages.end - pages.begin) * kHugePageBytes, MADV_HUGEPAGE);
-}
-
-std::optional<uint64_t> prefault(const Memory& memory, uint64_t firstPage, uint64_t threads,
-                                 Deadline deadline) {
-  if (firstPage == 0) adviseHugePages(memory.address, memory.size);
-  const Range pages = hugePagesIn(memory.address, memory.size);
-  const uint64_t count = pages.end - pages.begin;
-  const uint64_t next = shareWork(firstPage, count, threads, deadline, [&](uint64_t page) {
-    *reinterpret_cast<volatile char*>((pages.begin + page) * kHugePageBytes) = 0;
-  });
-  return next < count ? std::optional(next) : std::nullopt;
 }
 
 }  // namespace m3d

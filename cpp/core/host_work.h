@@ -1,8 +1,6 @@
 // Host copies spread over the thread pool, in slices that end on time.
 #pragma once
 
-#include <optional>
-
 #include "core/copy.h"
 #include "core/tuning.h"
 
@@ -12,6 +10,10 @@ class HostWork {
  public:
   // The copies must not depend on each other.
   HostWork(Vector<Copy> copies, uint64_t threads, bool streaming);
+
+  // Starts by faulting a new result in as huge pages, one per thread at a time: threads that share
+  // a copy would all wait for the same page.
+  void prefault(const Memory& result);
 
   // True once all is done. Throws if JavaScript has taken a buffer away since the last slice.
   bool run(Deadline deadline);
@@ -25,14 +27,10 @@ class HostWork {
   Vector<Copy> copies_;
   Vector<Part> parts_;
   uint64_t threads_;
+  Range untouchedPages_{};
   uint64_t next_ = 0;
   bool streaming_;
 };
-
-// Faults a new result in as huge pages, one per thread at a time: threads that share a copy would
-// all wait for the same page. Returns the first page that is left, or nothing when done.
-std::optional<uint64_t> prefault(const Memory& memory, uint64_t firstPage, uint64_t threads,
-                                 Deadline deadline);
 
 void adviseHugePages(uint64_t address, uint64_t bytes);
 

@@ -223,7 +223,7 @@ M3D_KERNEL void moveTile(const Shape& shape, Addresses base, uint32_t block, uin
   };
   uint64_t address = (kLoad ? at[0].src : at[0].dst) + offset(x, y);
   const int64_t addressStep = offset(xStep, yStep);
-  Word* mine = tile + slot(x, y);
+  const uint32_t firstSlot = slot(x, y);
   const uint32_t slotStep = slot(xStep, yStep);
 
   constexpr uint32_t kSteps = 1U << kTileStepsShift;
@@ -234,12 +234,12 @@ M3D_KERNEL void moveTile(const Shape& shape, Addresses base, uint32_t block, uin
     if constexpr (kLoad) {
       words[k] = wordAt<Word>(address);
     } else {
-      wordAt<Word>(address) = mine[k * slotStep];
+      wordAt<Word>(address) = tile[firstSlot + k * slotStep];
     }
   }
   if constexpr (kLoad) {
     M3D_UNROLL
-    for (uint32_t k = 0; k < kSteps; ++k) mine[k * slotStep] = words[k];
+    for (uint32_t k = 0; k < kSteps; ++k) tile[firstSlot + k * slotStep] = words[k];
   }
 }
 

@@ -89,7 +89,7 @@ Launch::Launch(const Copy& copy, Layout layout) {
   // The ragged ends of realigned rows would each cross the link as a write of their own.
   const bool writesHost = copy.memory[kDst]->kind() == Kind::kPinned;
   const uint64_t realignFrom =
-      writesHost ? 2 * tuning::kDirectRowBytes : tuning::kRealignRowWords * word;
+      writesHost ? tuning::kDirectRowBytes : tuning::kRealignRowWords * word;
   if (linear && word < 16 && layout.run >= realignFrom) {
     shape.mode = kernel::Mode::kRealign;
     addAxis(shape, {ceilDiv(layout.run + 16 - word, 16), {}});

@@ -27,13 +27,12 @@ int Layout::fastestAxis(Side side) const {
   return fastest;
 }
 
-uint64_t Layout::contiguousBytes(Side side) const {
-  Layout alone = *this;
-  for (int a = 0; a < rank; ++a) {
-    alone.axes[a].stride.fill(static_cast<int64_t>(magnitude(axes[a].stride[side])));
-  }
-  alone.normalize(side);
-  return alone.run;
+Layout Layout::alone(Side side) const {
+  Layout only = *this;
+  only.address.fill(address[side]);
+  for (int a = 0; a < rank; ++a) only.axes[a].stride.fill(axes[a].stride[side]);
+  only.normalize(side);
+  return only;
 }
 
 uint64_t Layout::alignment() const {
@@ -106,7 +105,7 @@ Tiling::Tiling(const Layout& whole, uint64_t tileBytes)
     size_[axis] = std::max(size_[axis], std::min({whole.axes[axis].size, total, limit}));
     room = total / size_[axis];
   };
-  const uint64_t squareSide = uint64_t{1} << ((std::bit_width(room) - 1) / 2);
+  const uint64_t squareSide = uint64_t{1} << (std::bit_width(room >> 1) / 2);
   for (const Side side : kSides) {
     const int axis = whole.fastestAxis(side);
     if (axis >= 0 && magnitude(whole.axes[axis].stride[side]) < kLineBytes) {

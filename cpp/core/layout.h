@@ -48,8 +48,8 @@ struct Layout {
   Range range(Side side) const;
   // The axis with the shortest stride other than 0, or -1.
   int fastestAxis(Side side) const;
-  // The bytes that lie back to back on one side, whatever the other side does.
-  uint64_t contiguousBytes(Side side) const;
+  // The bytes on one side, in the fewest axes, whatever the other side does.
+  Layout alone(Side side) const;
   // The widest word, up to 16 bytes, that divides every address and length.
   uint64_t alignment() const;
   bool sameShapeAs(const Layout& other) const;

@@ -2,10 +2,10 @@
 #pragma once
 
 #include <deque>
-#include <map>
+#include <memory>
 
-#include "core/hazards.h"
 #include "core/plan.h"
+#include "core/stale_bytes.h"
 
 namespace m3d {
 
@@ -15,6 +15,8 @@ struct Request {
   Device* device = nullptr;
   std::shared_ptr<const Plan> plan;  // Null for a wait, and once settled.
   std::optional<Error> error;
+  uint64_t admittedAt = 0;  // The version of the stale bytes that it was last checked against.
+  uint64_t unsettledParts = 1;
   bool awaited = false;
   bool cancellable = false;
   bool started = false;
@@ -30,8 +32,8 @@ struct Outcome {
 class Ledger {
  public:
   std::shared_ptr<Request> open(Device& device, std::shared_ptr<const Plan> plan);
-  // Fails the request instead if it would read bytes that a failed one was to write.
-  void start(Request& request);
+  // Call before each piece of a request's work. Fails the request if its source has gone stale.
+  void admit(Request& request);
   // `known` says that the caller has already heard of the failure.
   void fail(Request& request, const Error& error, bool known = false);
   void settle(Request& request);
@@ -42,23 +44,13 @@ class Ledger {
   Outcome takeOutcome();
 
   bool hasStaleBytes() const { return !stale_.empty(); }
-  // Forgets failures that no request from `id` on can depend upon.
-  void forgetBefore(uint64_t id);
+  void forgetFailuresBefore(uint64_t id) { stale_.forgetBefore(id); }
   uint64_t nextId() const { return nextId_; }
 
  private:
-  // Requests made after the failed one, and before its caller could know, must not read these.
-  struct Stale {
-    uint64_t lastAffected;
-    Error cause;
-    std::vector<Footprint> bytes;
-  };
-
-  void markStale(uint64_t id, uint64_t lastAffected, const Batch& batch, const Error& cause);
-
   uint64_t nextId_ = 1;
   std::deque<Outcome> outcomes_;
-  std::map<uint64_t, Stale> stale_;  // By the failed request's id.
+  StaleBytes stale_;
 };
 
 }  // namespace m3d

@@ -10,10 +10,12 @@ bool is(const Memory* memory, Kind kind) { return memory != nullptr && memory->k
 Choice overLink(const Copy& copy, Side pinned, bool deviceOnly) {
   const Layout& layout = copy.layout;
   const bool pitched = asPitched(copy).has_value();
-  if (pitched && (layout.run >= tuning::kDirectRowBytes || layout.rows() <= tuning::kDirectRows)) {
+  // A kernel is slower on rows that it must cut into single bytes or pairs.
+  const uint64_t wideFrom = tuning::kDirectRowBytes / (layout.alignment() < 4 ? 2 : 1);
+  if (pitched && (layout.run >= wideFrom || layout.rows() <= tuning::kDirectRows)) {
     return {Route::kDirect, "the copy engine is quickest on wide rows, and on few"};
   }
-  const uint64_t row = layout.contiguousBytes(pinned);
+  const uint64_t row = layout.alone(pinned).run;
   if (row < tuning::kThinPinnedRowBytes) {
     if (!deviceOnly && layout.bytes() / row >= tuning::kThinPinnedRows) {
       return {Route::kStaged, "host threads gather thin rows faster than the link can", pinned};
@@ -91,7 +93,7 @@ Choice Router::choose(const Copy& copy, bool batched) const {
   }
   if (crossesLink) return overLink(copy, hostSide, deviceOnly);
   const bool hasArray = is(copy.memory[kSrc], Kind::kArray) || is(copy.memory[kDst], Kind::kArray);
-  if (hasArray && copy.layout.alignment() < 4 && copy.layout.run >= 2 * tuning::kDirectRowBytes &&
+  if (hasArray && copy.layout.alignment() < 4 && copy.layout.run >= tuning::kDirectRowBytes &&
       asPitched(copy)) {
     return {Route::kDirect,
             "a kernel would move these misaligned array rows a byte or two at a time"};

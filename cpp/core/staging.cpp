@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 #include "core/tuning.h"
 
@@ -42,8 +43,8 @@ Staging::Staging(std::shared_ptr<Allocation> pinned)
       freeBytes_(memory_.size) {}
 
 uint64_t Staging::chunkBytesFor(uint64_t copyBytes) const {
-  const uint64_t wanted = std::clamp(copyBytes / tuning::kChunksPerCopy, tuning::kMinChunkBytes,
-                                     tuning::kMaxChunkBytes);
+  const auto best = static_cast<uint64_t>(std::sqrt(copyBytes * tuning::kChunkCostBytes));
+  const uint64_t wanted = std::clamp(best, tuning::kMinChunkBytes, tuning::kMaxChunkBytes);
   return std::bit_floor(std::min(wanted, std::max(freeBytes_ / 8, 4 * kLeastTileShare)));
 }
 

@@ -19,7 +19,6 @@ StepRunner::StepRunner(const Step& step, Device& device, Flights& flights)
       return copy.memory[opposite(step.hostSide)]->isHostVisible();
     });
   }
-  if (chunker_ && step.copies.front().memory[kDst]->fresh) nextPage_ = 0;
 }
 
 Progress StepRunner::run(const std::shared_ptr<Request>& request,
@@ -33,17 +32,16 @@ Progress StepRunner::run(const std::shared_ptr<Request>& request,
       return Progress::kBlocked;
     started_ = true;
   }
-  if (!prefaultResult(*deadline)) return Progress::kLaboured;
+
   if (downloads) return download(request);
   return step_.route == Route::kHost ? runOnHost(*deadline) : upload(*deadline);
 }
 
-bool StepRunner::prefaultResult(Deadline deadline) {
-  if (!nextPage_) return true;
-  const Memory& result = *step_.copies.front().memory[kDst];
-  result.checkIntact();
-  nextPage_ = prefault(result, *nextPage_, device_.options.threads, deadline);
-  return !nextPage_;
+HostWork StepRunner::writeHost(Vector<Copy> copies) {
+  const Memory& target = *copies.front().memory[kDst];
+  HostWork work(std::move(copies), device_.options.threads, step_.bytes >= tuning::kStreamingBytes);
+  if (!std::exchange(prefaulted_, true) && target.fresh) work.prefault(target);
+  return work;
 }
 
 Progress StepRunner::runOnDevice() {
@@ -60,9 +58,7 @@ Progress StepRunner::runOnDevice() {
 }
 
 Progress StepRunner::runOnHost(Deadline deadline) {
-  if (!work_)
-    work_.emplace(chunker_->next().tiles, device_.options.threads,
-                  step_.bytes >= tuning::kStreamingBytes);
+  if (!work_) work_ = writeHost(chunker_->next().tiles);
   if (!work_->run(deadline)) return Progress::kLaboured;
   return afterChunk(Progress::kLaboured);
 }
@@ -83,8 +79,7 @@ Progress StepRunner::upload(Deadline deadline) {
 
 Progress StepRunner::download(const std::shared_ptr<Request>& request) {
   if (!takeSlotForNextChunk()) return Progress::kBlocked;
-  HostWork unpack(chunk_->via(kDst, device_.staging().memory(), slot_->address),
-                  device_.options.threads, step_.bytes >= tuning::kStreamingBytes);
+  HostWork unpack = writeHost(chunk_->via(kDst, device_.staging().memory(), slot_->address));
   issueChunk();
   flights_.unpackAfter(std::move(unpack), request);
   return afterChunk(Progress::kIssued);

@@ -26,7 +26,7 @@ class StepRunner {
   Progress upload(Deadline deadline);
   Progress download(const std::shared_ptr<Request>& request);
 
-  bool prefaultResult(Deadline deadline);
+  HostWork writeHost(Vector<Copy> copies);
   bool takeSlotForNextChunk();
   void issueChunk();
   void issue(const Step& step, uint64_t tableAddress, bool touchesHost);
@@ -37,7 +37,7 @@ class StepRunner {
   Flights& flights_;
   bool managed_ = false;  // The device's side of a staged copy is one that the host can touch too.
   bool started_ = false;
-  std::optional<uint64_t> nextPage_;
+  bool prefaulted_ = false;
   std::optional<Chunker> chunker_;
   std::optional<Chunk> chunk_;
   std::unique_ptr<Staging::Slot> slot_;

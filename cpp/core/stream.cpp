@@ -1,5 +1,7 @@
 #include "core/stream.h"
 
+#include <algorithm>
+
 #include "core/device.h"
 
 namespace m3d {
@@ -20,7 +22,8 @@ std::shared_ptr<Stream> Stream::share() {
   return {device_.shared_from_this(), this};
 }
 
-uint64_t Stream::oldestUnstartedId() const {
+uint64_t Stream::oldestUnissuedId() const {
+  if (!running_.empty() && running_.front().request) return running_.front().request->id;
   for (const Job& job : waiting_) {
     if (job.request) return job.request->id;
   }
@@ -122,13 +125,15 @@ bool Stream::startNext(bool mayStartCancellable) {
     if (!mayStartCancellable || (flights_.busy() && !next.request->plan->writesOnlyResults()))
       return false;
   }
-  if (!device_.broken && !passes(next)) return false;
+  // A broken device waits for nothing, except for another device to let go of a copy's memory.
+  const bool mustWait = !device_.broken || (next.awaits && next.awaits->joinsLegs);
+  if (mustWait && !passes(next)) return false;
 
-  const bool merges = waiting_.size() > 1 && isMergeable(next);
+  const bool merges = waiting_.size() > 1 && isMergeable(next) && !flights_.unpacking();
   do {
     running_.push_back(std::move(waiting_.front()));
     waiting_.pop_front();
-    if (running_.back().request) ledger_.start(*running_.back().request);
+    if (running_.back().request) ledger_.admit(*running_.back().request);
   } while (merges && running_.size() < tuning::kMergedCopies && !waiting_.empty() &&
            isMergeable(waiting_.front()));
 
@@ -142,8 +147,12 @@ bool Stream::startNext(bool mayStartCancellable) {
     merged_ = planSteps(copies, {&device_.backend(), true, Route::kKernel});
     steps_ = &merged_;
   }
-  // A marker on an exposed stream also stands for the other library's work.
-  if (job.steps == nullptr && exposed_) flights_.addOperation(false);
+  // The other library's work has no flight of its own, so a marker or a host copy needs a fence.
+  const auto isOnHost = [](const Step& step) { return step.route == Route::kHost; };
+  if (exposed_ && steps_ == nullptr) flights_.addOperation(false);
+  if (exposed_ && steps_ != nullptr && !job.request->error &&
+      std::ranges::any_of(*steps_, isOnHost))
+    flights_.addOperation(true);
   if (job.records && job.records->fence) {
     flights_.addOperation(false);
     queue().record(*job.records->fence);
@@ -154,6 +163,8 @@ bool Stream::startNext(bool mayStartCancellable) {
 
 Progress Stream::runSteps(std::optional<Deadline> deadline) {
   const std::shared_ptr<Request>& request = running_.front().request;
+  // A download ahead of this job can still fail after the job has started.
+  if (steps_ != nullptr && running_.size() == 1) ledger_.admit(*request);
   if (steps_ == nullptr || request->error || stepIndex_ == steps_->size()) {
     endRunning();
     return Progress::kDone;
@@ -183,6 +194,7 @@ Progress Stream::runSteps(std::optional<Deadline> deadline) {
 void Stream::failRunning(const Error& error) {
   for (const Job& job : running_) {
     if (job.request) ledger_.fail(*job.request, error);
+    if (job.records) job.records->error = error;
   }
   endRunning();
 }

@@ -23,7 +23,7 @@ class Stream {
   size_t waiting() const { return waiting_.size(); }
   bool allIssued() const { return waiting_.empty() && running_.empty() && !flights_.unpacking(); }
   bool idle() const { return allIssued() && flights_.empty(); }
-  uint64_t oldestUnstartedId() const;
+  uint64_t oldestUnissuedId() const;
   void addAwaitedFences(std::vector<std::shared_ptr<Fence>>& fences) const;
 
   // Issues a new job if that is cheap. Behind running work, small ones gather to share a launch.

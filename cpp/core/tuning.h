@@ -16,7 +16,7 @@ inline constexpr uint64_t kMiB = 1024 * kKiB;
 namespace tuning {
 
 // Over the link, the copy engine beats a kernel from this row width up, and on this few rows.
-inline constexpr uint64_t kDirectRowBytes = 128;
+inline constexpr uint64_t kDirectRowBytes = 256;
 inline constexpr uint64_t kDirectRows = 1024;
 // Pinned rows narrower than this are gathered by host threads, once there are enough of them.
 inline constexpr uint64_t kThinPinnedRowBytes = 48;
@@ -29,23 +29,24 @@ inline constexpr uint64_t kBatchedBytes = 4 * kMiB;
 inline constexpr uint64_t kMergedBytes = 256 * kKiB;
 inline constexpr uint64_t kMergedCopies = 256;
 
-// A staged copy is cut into about this many chunks, so that packing overlaps the transfer.
-inline constexpr uint64_t kChunksPerCopy = 8;
+// Nothing overlaps a staged copy's first and last chunk, while each chunk costs about as much as
+// moving this many bytes. The best chunk is the geometric mean of this and the whole copy.
+inline constexpr uint64_t kChunkCostBytes = 256 * kKiB;
 inline constexpr uint64_t kMinChunkBytes = 512 * kKiB;
 inline constexpr uint64_t kMaxChunkBytes = 8 * kMiB;
 
 // What a host thread takes at a time: about this many pieces each, within these sizes.
-inline constexpr uint64_t kPiecesPerThread = 8;
+inline constexpr uint64_t kPiecesPerThread = 4;
 inline constexpr uint64_t kMinPieceBytes = 16 * kKiB;
-inline constexpr uint64_t kMaxPieceBytes = 64 * kKiB;
+inline constexpr uint64_t kMaxPieceBytes = 128 * kKiB;
 // Waking the pool costs more than copying this much alone.
 inline constexpr uint64_t kSoloBytes = 96 * kKiB;
 // Host memory is written past the caches from this size up.
-inline constexpr uint64_t kStreamingBytes = 4 * kMiB;
+inline constexpr uint64_t kStreamingBytes = 1 * kMiB;
 // So are slots, which the device reads slowly out of a core's cache. The exception is a dense copy
 // so large that its chunks have left that cache anyway: it is better off sparing the memory bus.
 inline constexpr uint64_t kStreamingUploadBytes = 64 * kKiB;
-inline constexpr uint64_t kCachedUploadBytes = 64 * kMiB;
+inline constexpr uint64_t kCachedUploadBytes = 256 * kMiB;
 
 // The longest turn on the event loop, and how long a thread polls before it sleeps.
 inline constexpr uint64_t kSliceMicros = 500;

@@ -49,7 +49,7 @@ void kernel::storeSurface(Access, uint64_t surface, Coordinates at, Word word) {
 
 // The bytes outside the copy share a page with those inside, and are thrown away.
 template <class Word>
-[[gnu::no_sanitize("address", "thread")]] Word kernel::loadCoveringWord(uint64_t address) {
+__attribute__((no_sanitize("address", "thread"))) Word kernel::loadCoveringWord(uint64_t address) {
   return *reinterpret_cast<const Word*>(address);
 }
 

@@ -21,7 +21,7 @@ std::string text(Result (*describe)(Result, const char**), Result result) {
 }
 
 Driver load() {
-  Driver loaded;
+  Driver loaded{};
   const auto unusable = [&](bool broken, const auto&... problem) {
     loaded.problem = concat(problem...);
     loaded.broken = broken;

@@ -25,8 +25,8 @@ Napi::Value run(const Call& call, const Message& message, const Batch& batch, Ma
   }
   message.reply(plan->bytes);
   if (!message.has(Message::kSync))
-    return call.number(engine.submit(std::move(plan), *stream, message.has(Message::kCancellable)));
-  engine.runNow(std::move(plan), *stream);
+    return call.number(engine.submit(plan, *stream, message.has(Message::kCancellable)));
+  engine.runNow(plan, *stream);
   return {};
 }
 
@@ -39,23 +39,23 @@ Napi::Value copy(const Call& call) {
 }
 
 Napi::Value prepare(const Call& call) {
-  const auto prepared = std::make_shared<Prepared>();
-  prepared->batch = Message(call).readBatch();
-  return call.number(call.session.resources.add(prepared, nullptr));
+  return call.number(call.session.resources.addPrepared(Message(call).readBatch()));
 }
 
 Napi::Value runPrepared(const Call& call) {
   const Message message(call);
   const auto prepared = call.resource<Prepared>(1, "batch");
+  // Planning may collect garbage, and with it the prepared batch.
+  const auto batch = prepared->batch;
   const auto isGone = [](const auto& memory) { return memory->device && memory->device->disposed; };
-  if (!prepared->batch || std::ranges::any_of(prepared->batch->memories, isGone)) {
+  if (!batch || std::ranges::any_of(batch->memories, isGone)) {
     fail(kDisposed, "", "memory of this batch has been disposed of since it was prepared");
   }
-  for (const auto& memory : prepared->batch->memories) memory->checkIntact();
-  return run(call, message, *prepared->batch, [&](Stream& stream) {
+  for (const auto& memory : batch->memories) memory->checkIntact();
+  return run(call, message, *batch, [&](Stream& stream) {
     const std::tuple key(stream.id, stream.isExposed(), call.session.forcedRoute);
     if (!prepared->plan || prepared->planKey != key) {
-      prepared->plan = makeRecycled<Plan>(prepared->batch, stream, call.session.forcedRoute);
+      prepared->plan = makeRecycled<Plan>(batch, stream, call.session.forcedRoute);
       prepared->planKey = key;
     }
     return prepared->plan;

@@ -29,8 +29,9 @@ Napi::Value openDevice(const Call& call) {
       ordinal >= 0 ? cuda::openGpu(ordinal)
                    : std::make_shared<CpuBackend>(call.flag(4), call.count(5)),
       options);
-  return call.object({{"name", call.text(device->backend().name())},
-                      {"id", call.number(call.session.resources.add(device, device))}});
+  return call.object(
+      {{"name", call.text(device->backend().name())},
+       {"id", call.number(call.session.resources.add(device, device, options.stagingBytes))}});
 }
 
 Napi::Value memoryInfo(const Call& call) {
@@ -99,8 +100,10 @@ Napi::Value elapsed(const Call& call) {
     fail(kInvalidArgument, "earlier",
          "both events must have been recorded on one device, by this process");
   }
-  if (!isDone(call, *later) || !isDone(call, *earlier) || !later->recorded || !earlier->recorded) {
-    fail("CUDA_ERROR_NOT_READY", "", "both events must be done; await their synchronize() first");
+  for (const auto& event : {earlier, later}) {
+    if (!isDone(call, *event))
+      fail("CUDA_ERROR_NOT_READY", "", "both events must be done; await their synchronize() first");
+    if (event->error) throw Error(*event->error);
   }
   return Napi::Number::New(call.env, later->fence->millisecondsSince(*earlier->fence));
 }

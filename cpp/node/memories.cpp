@@ -77,7 +77,8 @@ Napi::Value hostBuffer(const Call& call) {
     fail(kUnsupported, "", "this memory has no buffer to give");
   const auto [external, buffer] = ExternalBuffer::create(call.env, memory);
   entry.buffer = external;
-  return buffer;
+  const uint64_t lease = call.session.resources.add(memory->allocation, nullptr, memory->size);
+  return call.object({{"buffer", buffer}, {"lease", call.number(lease)}});
 }
 
 Napi::Value pointer(const Call& call) {

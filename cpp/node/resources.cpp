@@ -5,18 +5,42 @@
 namespace m3d {
 namespace {
 
+// Some versions of V8 abort on a change of 32 GB.
+constexpr int64_t kMaxReportBytes = int64_t{24} << 30;
+
 bool isLive(const std::shared_ptr<Memory>& memory) {
   return memory && !memory->disposed && !memory->device->disposed;
 }
 
 }  // namespace
 
-uint64_t Resources::add(Object object, std::shared_ptr<Device> device) {
-  if (std::holds_alternative<std::shared_ptr<Prepared>>(object)) prepared_.insert(nextId_);
-  Entry& added = entries_[nextId_];
-  added.object = std::move(object);
-  added.device = std::move(device);
+uint64_t Resources::add(Object object, std::shared_ptr<Device> device, uint64_t bytes) {
+  const int64_t reported = std::min(static_cast<int64_t>(bytes), kMaxReportBytes);
+  report(reported);
+  if (reportedBytes_ > sweepAtBytes_) releaseCollected();
+  entries_.emplace(nextId_, Entry{std::move(object), std::move(device), reported});
   return nextId_++;
+}
+
+uint64_t Resources::addPrepared(std::shared_ptr<const Batch> batch) {
+  const auto prepared = std::make_shared<Prepared>();
+  for (const auto& memory : batch->memories) {
+    if (memory->device) preparedWith_[memory.get()].insert(prepared.get());
+  }
+  const uint64_t bytes = batch->copies.size() * sizeof(Copy);
+  prepared->batch = std::move(batch);
+  return add(prepared, nullptr, bytes);
+}
+
+void Resources::empty(Prepared& prepared) {
+  if (!prepared.batch) return;
+  for (const auto& memory : prepared.batch->memories) {
+    const auto users = preparedWith_.find(memory.get());
+    if (users == preparedWith_.end()) continue;
+    users->second.erase(&prepared);
+    if (users->second.empty()) preparedWith_.erase(users);
+  }
+  prepared = {};
 }
 
 uint64_t Resources::addMemory(const std::shared_ptr<Memory>& memory, bool borrowed) {
@@ -24,11 +48,7 @@ uint64_t Resources::addMemory(const std::shared_ptr<Memory>& memory, bool borrow
       !memoryAround({memory->address, memory->address + memory->size})) {
     byAddress_[memory->address] = memory;
   }
-  const auto bytes = static_cast<int64_t>(borrowed ? 0 : memory->size);
-  report(bytes);
-  if (reportedBytes_ > sweepAtBytes_) releaseCollected();
-  const uint64_t id = add(memory, memory->device);
-  entries_[id].reportedBytes = bytes;
+  const uint64_t id = add(memory, memory->device, borrowed ? 0 : memory->size);
   entries_[id].borrowed = borrowed;
   return id;
 }
@@ -81,12 +101,8 @@ void Resources::dispose(uint64_t id) {
   if (const auto* memory = std::get_if<std::shared_ptr<Memory>>(&gone.object)) {
     (*memory)->disposed = true;
     if (gone.buffer) gone.buffer->detach();
-    for (const uint64_t other : prepared_) {
-      Prepared& prepared = *get<Prepared>(other, "batch");
-      if (memory->use_count() == 1) break;
-      if (prepared.batch &&
-          std::ranges::find(prepared.batch->memories, *memory) != prepared.batch->memories.end())
-        prepared = {};
+    if (const auto users = preparedWith_.extract(memory->get())) {
+      for (Prepared* prepared : users.mapped()) empty(*prepared);
     }
   } else if (std::holds_alternative<std::shared_ptr<Device>>(gone.object)) {
     gone.device->disposed = true;
@@ -100,10 +116,11 @@ void Resources::dispose(uint64_t id) {
 }
 
 void Resources::release(uint64_t id) {
-  prepared_.erase(id);
   auto node = entries_.extract(id);
   if (!node) return;
   report(-node.mapped().reportedBytes);
+  if (const auto* prepared = std::get_if<std::shared_ptr<Prepared>>(&node.mapped().object))
+    empty(**prepared);
   const auto* memory = std::get_if<std::shared_ptr<Memory>>(&node.mapped().object);
   if (memory == nullptr) return;
   const auto known = byAddress_.find((*memory)->address);
@@ -122,9 +139,8 @@ void Resources::releaseCollected() {
 
 void Resources::collectGarbage() {
   // Node-API has no call for this, but V8 collects at once under so much pressure.
-  constexpr int64_t kPressure = int64_t{1} << 40;
-  report(kPressure);
-  report(-kPressure);
+  report(kMaxReportBytes);
+  report(-kMaxReportBytes);
   releaseCollected();
 }
 

@@ -22,7 +22,7 @@ class Resources {
  public:
   using Object =
       std::variant<std::shared_ptr<Device>, std::shared_ptr<Stream>, std::shared_ptr<Event>,
-                   std::shared_ptr<Memory>, std::shared_ptr<Prepared>>;
+                   std::shared_ptr<Memory>, std::shared_ptr<Prepared>, std::shared_ptr<Allocation>>;
   struct Entry {
     Object object;
     std::shared_ptr<Device> device;
@@ -34,10 +34,13 @@ class Resources {
 
   explicit Resources(Napi::Env env) : env_(env) {}
   Resources(const Resources&) = delete;
-  ~Resources() { report(-reportedBytes_); }
+  ~Resources() {
+    for (const auto& [id, held] : entries_) report(-held.reportedBytes);
+  }
 
-  uint64_t add(Object object, std::shared_ptr<Device> device);
-  // Memory that we allocated also counts towards V8's pressure to collect.
+  // `bytes` count towards V8's pressure to collect.
+  uint64_t add(Object object, std::shared_ptr<Device> device, uint64_t bytes = 0);
+  uint64_t addPrepared(std::shared_ptr<const Batch> batch);
   uint64_t addMemory(const std::shared_ptr<Memory>& memory, bool borrowed);
 
   Entry& entry(uint64_t id, const char* field);
@@ -63,11 +66,12 @@ class Resources {
 
  private:
   void report(int64_t bytes);
+  void empty(Prepared& prepared);
 
   Napi::Env env_;
   uint64_t nextId_ = 1;
   std::unordered_map<uint64_t, Entry> entries_;
-  std::unordered_set<uint64_t> prepared_;
+  std::unordered_map<const Memory*, std::unordered_set<Prepared*>> preparedWith_;
   std::map<uint64_t, std::weak_ptr<Memory>> byAddress_;
   int64_t reportedBytes_ = 0;
   int64_t sweepAtBytes_ = 0;

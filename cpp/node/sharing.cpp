@@ -124,6 +124,7 @@ Napi::Value exportEvent(const Call& call) {
   if (!event->ipcFence) {
     auto twin = event->backend->createFence(Fence::Use::kIpc);
     call.session.engine.driveUntilRecorded(*event);
+    if (event->error) throw Error(*event->error);
     const auto queue = event->backend->createQueue(0);
     queue->wait(*event->fence);
     queue->record(*twin);
