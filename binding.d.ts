@@ -8,6 +8,7 @@
  *                 field (1 host, 2 device, 3 array), operand, unified, x, y, z, pitch, height
  *     views       1, element bytes, rank, shape…, then for dst and src: operand, offset, stride…
  *     fill        2, element bytes, rank, shape…, the dst view, the value's low and high 32 bits
+ *     moved       3, dst offset, src offset: the views of the record before, at other offsets
  *
  * An operand is a memory's id, or -1 - i for typed array i. The flags are 1 synchronous,
  * 2 cancellable, 4 the destination is a new result, 8 errors name their item. Starting a copy
@@ -102,7 +103,7 @@ export interface Session {
   runPrepared(numbers: Float64Array, batch: Id): Ticket;
   prepare(numbers: Float64Array, arrays: ArrayBufferView[]): Id;
   explain(numbers: Float64Array, arrays: ArrayBufferView[]): Explanation;
-  /** The one record is element bytes, rank, shape… and a view. */
+  /** The one record is a views record without its src. */
   checkView(numbers: Float64Array, arrays: ArrayBufferView[]): void;
   abort(ticket: Ticket): void;
   /**

@@ -2,7 +2,7 @@ import type { CudaArray } from './array';
 import { count, fields, optionalCount } from './check';
 import { CudaError, invalid } from './errors';
 import type { HostMemory, Memory } from './memory';
-import type { Message } from './message';
+import { DESCRIPTOR, type Message } from './message';
 import { type HostBytes, toOperand } from './operand';
 
 export const MemoryType = Object.freeze({ HOST: 1, DEVICE: 2, ARRAY: 3, UNIFIED: 4 } as const);
@@ -137,8 +137,7 @@ function writeEnd(message: Message, end: End, names: Names): void {
 /** Reads each field once, and by a literal name, which is many times faster than a computed one. */
 export function writeDescriptor(message: Message, descriptor: Descriptor): undefined {
   const d = checkFields(descriptor);
-  message.startRecord();
-  message.push(0);
+  message.startRecord(DESCRIPTOR);
   message.push(count(d.WidthInBytes, 'WidthInBytes'));
   message.push(count(d.Height, 'Height'));
   message.push(count(d.Depth, 'Depth'));

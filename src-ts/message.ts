@@ -1,11 +1,17 @@
 // Writes the numbers that carry copies to the addon. binding.d.ts gives the format.
 import { Storage } from './memory';
 import type { Operand } from './operand';
+import type { Strided } from './strided';
 
 export const SYNC = 1;
 export const CANCELLABLE = 2;
 export const FRESH_RESULT = 4;
 export const BATCH = 8;
+
+export const DESCRIPTOR = 0;
+export const VIEWS = 1;
+export const FILL = 2;
+export const MOVED = 3;
 
 const HEADER = 3;
 const LONGEST_RECORD = 24;
@@ -17,6 +23,9 @@ export class Message {
   numbers = new Float64Array(64);
   arrays: ArrayBufferView[] = [];
   flags = 0;
+  /** The views of the last full record, while the records since have only moved them. */
+  lastDst: Strided | undefined;
+  lastSrc: Strided | undefined;
   #length = HEADER;
   #records = 0;
 
@@ -30,12 +39,15 @@ export class Message {
   giveBack(): void {
     this.#length = HEADER;
     this.#records = this.flags = 0;
+    this.lastDst = this.lastSrc = undefined;
     if (this.arrays.length > 0) this.arrays = [];
     if (this.numbers.length <= LARGEST_KEPT) spare = this;
   }
 
-  startRecord(): void {
+  startRecord(tag: number): void {
+    if (tag !== MOVED) this.lastDst = this.lastSrc = undefined;
     this.#records++;
+    this.push(tag);
     if (this.#length + LONGEST_RECORD <= this.numbers.length) return;
     const larger = new Float64Array(this.numbers.length * 2);
     larger.set(this.numbers);

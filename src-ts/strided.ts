@@ -4,7 +4,7 @@ import { integer, object } from './check';
 import { type DType, type ElementType, elementType, elementTypeOf, type TypedArray } from './dtype';
 import { CudaError, invalid } from './errors';
 import type { Storage } from './memory';
-import type { Message } from './message';
+import { type Message, MOVED, VIEWS } from './message';
 import { type HostBytes, type Operand, toOperand } from './operand';
 
 /** An array as `zarrita`, `ndarray`, `@stdlib/ndarray` and `npyjs` give it. Slowest axis first. */
@@ -134,13 +134,30 @@ function checkMatch(dst: Strided, src: Strided): void {
   );
 }
 
+/** Whether only the offset differs, as from one brick to the next. Views share their axes. */
+function isMoved(view: Strided, from: Strided | undefined): boolean {
+  return (
+    view.sizes === from?.sizes &&
+    view.steps === from.steps &&
+    view.operand === from.operand &&
+    view.type === from.type
+  );
+}
+
 export function writeViews(message: Message, destination: unknown, source: unknown): undefined {
   const dst = toStrided(destination, 'dst');
   const src = toStrided(source, 'src');
+  if (isMoved(dst, message.lastDst) && isMoved(src, message.lastSrc)) {
+    message.startRecord(MOVED);
+    message.push(dst.offset);
+    message.push(src.offset);
+    return;
+  }
   checkMatch(dst, src);
-  message.startRecord();
-  message.push(1);
+  message.startRecord(VIEWS);
   writeShape(message, dst);
   writeView(message, dst);
   writeView(message, src);
+  message.lastDst = dst;
+  message.lastSrc = src;
 }

@@ -12,7 +12,7 @@ import {
 import { CudaError, invalid, unsupported } from './errors';
 import { encodeIpc } from './ipc';
 import { Memory, Storage } from './memory';
-import { FRESH_RESULT, withMessage } from './message';
+import { FILL, FRESH_RESULT, VIEWS, withMessage } from './message';
 import { native } from './native';
 import type { HostBytes, Operand } from './operand';
 import { type AxisSlice, axisIndex, select } from './slicing';
@@ -78,12 +78,11 @@ const READ_NEW: Operation<Strided, Strided> = {
     return writeViews(message, dst, src);
   },
 };
-const FILL: Operation<Strided, unknown> = {
+const FILL_VIEW: Operation<Strided, unknown> = {
   name: 'fill',
   write(message, dst, value) {
     const bits = elementBits(dst.type, value);
-    message.startRecord();
-    message.push(2);
+    message.startRecord(FILL);
     writeShape(message, dst);
     writeView(message, dst);
     message.pushAll(bits);
@@ -189,7 +188,7 @@ export class View<D extends DType = DType> extends Strided {
     value: D extends 'int64' | 'uint64' ? bigint | number : number,
     options?: CopyOptions,
   ): Promise<void> {
-    return submit(FILL, this, value, options);
+    return submit(FILL_VIEW, this, value, options);
   }
 
   /** JSON for `device.openIpc` in another process. Keep the memory until that one is done with it. */
@@ -275,7 +274,7 @@ export function checkedView<V extends View>(
   const { operand, type, sizes, steps, offset } = toStrided(source, 'view');
   const checked = new kind(operand, type, sizes, steps, offset);
   withMessage((message) => {
-    message.startRecord();
+    message.startRecord(VIEWS);
     writeShape(message, checked);
     writeView(message, checked);
   }, native.checkView);

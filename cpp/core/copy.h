@@ -66,6 +66,8 @@ struct Views {
 
 Copy descriptorCopy(const Descriptor& descriptor);
 Copy viewCopy(const Views& views);
+// The copy of the same views at other offsets, given `copy`, which is theirs.
+Copy movedCopy(const Views& views, const Copy& copy, const std::array<int64_t, 2>& offsets);
 // Fills the destination view with the element held in the low bytes of `value`.
 Copy viewFill(const Views& views, uint64_t value);
 // Checks one view alone, blaming `field`.

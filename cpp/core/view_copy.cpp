@@ -157,6 +157,23 @@ void checkView(const Views& views, Side side, const char* field) {
 
 Copy viewCopy(const Views& views) { return strided(views, kSrc); }
 
+Copy movedCopy(const Views& views, const Copy& copy, const std::array<int64_t, 2>& offsets) {
+  Copy moved = copy;
+  bool fits = copy.layout.run > 0;
+  for (const Side side : kSides) {
+    const Views::End& end = views.ends[side];
+    moved.layout.address[side] += (offsets[side] - end.offset) * views.elementBytes;
+    const Range range = moved.layout.range(side);
+    fits = fits && end.operand.memory->kind() != Kind::kArray &&
+           end.operand.address <= range.begin && range.begin < range.end &&
+           range.end <= end.operand.address + end.operand.size;
+  }
+  if (fits) return moved;
+  Views whole = views;
+  for (const Side side : kSides) whole.ends[side].offset = offsets[side];
+  return viewCopy(whole);
+}
+
 Copy viewFill(const Views& views, uint64_t value) {
   Copy copy = strided(views, kDst);
   copy.memory[kSrc] = nullptr;

@@ -5,7 +5,7 @@
 namespace m3d {
 namespace {
 
-enum Tag : uint8_t { kDescriptor, kViews, kFill };
+enum Tag : uint8_t { kDescriptor, kViews, kFill, kMoved };
 
 constexpr std::array<std::array<const char*, 3>, 2> kOperandFields{
     {{"srcHost", "srcDevice", "srcArray"}, {"dstHost", "dstDevice", "dstArray"}}};
@@ -39,6 +39,7 @@ std::shared_ptr<Batch> Message::readBatch() {
 }
 
 void Message::checkOneView() {
+  next();
   Views views = readShape();
   readView(views, kSrc, "data");
   checkView(views, kSrc, "shape");
@@ -47,6 +48,10 @@ void Message::checkOneView() {
 Copy Message::readCopy() {
   const int64_t tag = next();
   if (tag == kDescriptor) return readDescriptor();
+  if (tag == kMoved && lastViews_) {
+    const int64_t dstOffset = next();
+    return movedCopy(*lastViews_, lastCopy_, {next(), dstOffset});
+  }
   Views views = readShape();
   readView(views, kDst, "dst");
   if (tag == kFill) {
@@ -54,7 +59,8 @@ Copy Message::readCopy() {
     return viewFill(views, low | nextCount() << 32);
   }
   readView(views, kSrc, "src");
-  return viewCopy(views);
+  lastViews_ = views;
+  return lastCopy_ = viewCopy(views);
 }
 
 Copy Message::readDescriptor() {

@@ -38,6 +38,8 @@ class Message {
   std::shared_ptr<Batch> batch_ = makeRecycled<Batch>();
   // The copies of a batch mostly repeat their neighbours' memory.
   std::array<std::pair<int64_t, Operand>, 2> last_{};
+  std::optional<Views> lastViews_;
+  Copy lastCopy_;
 };
 
 }  // namespace m3d
