@@ -5,7 +5,13 @@
 namespace m3d {
 
 Flights::Flights(Device& device, Ledger& ledger, std::unique_ptr<Queue> queue)
-    : device_(device), ledger_(ledger), queue_(std::move(queue)) {}
+    : device_(device), ledger_(ledger), queue_(std::move(queue)), pace_(device.options.threads) {}
+
+bool Flights::stage(HostWork& work, Deadline deadline) {
+  if (!work.run(deadline, pace_.threads())) return false;
+  pace_.finishedChunk();
+  return true;
+}
 
 std::unique_ptr<Staging::Slot> Flights::takeSlot(uint64_t bytes) {
   return device_.staging().take(bytes, heldBytes_);
@@ -41,13 +47,16 @@ bool Flights::retire(Deadline deadline) {
     Flight& flight = sealed_.front();
     if (flight.unpack && unpacked) break;
     if (flight.fence) {
-      if (!flight.fence->done()) break;
+      if (!flight.fence->done()) {
+        if (flight.unpack) waitedForLink();
+        break;
+      }
       spareFences_.push_back(std::move(flight.fence));
     }
     if (flight.unpack && !flight.unpackFor->error) {
       unpacked = true;
       try {
-        if (!flight.unpack->run(deadline)) return true;
+        if (!stage(*flight.unpack, deadline)) return true;
       } catch (const Error& error) {
         ledger_.fail(*flight.unpackFor, error);
       }
@@ -106,6 +115,7 @@ void Flights::land(Flight& flight) {
   flight.unpackFor.reset();
   flight.slots.clear();
   flight.jobs.clear();
+  if (!busy()) pace_.restart();
 }
 
 }  // namespace m3d

@@ -5,6 +5,7 @@
 
 #include "core/host_work.h"
 #include "core/ledger.h"
+#include "core/pace.h"
 #include "core/staging.h"
 
 namespace m3d {
@@ -60,6 +61,10 @@ class Flights {
     return sealed_.empty() ? nullptr : sealed_.front().fence;
   }
 
+  // Packs or unpacks some of a chunk. True once all of it is done.
+  bool stage(HostWork& work, Deadline deadline);
+  void waitedForLink() { pace_.waitedForLink(); }
+
   std::unique_ptr<Staging::Slot> takeSlot(uint64_t bytes);
   // These add to the flight that is still open. Call addOperation before using the queue.
   void addOperation(bool touchesHost);
@@ -86,6 +91,7 @@ class Flights {
   Ledger& ledger_;
   std::unique_ptr<Queue> queue_;
   std::vector<std::shared_ptr<Fence>> spareFences_;
+  Pace pace_;
   uint64_t heldBytes_ = 0;
   uint64_t operations_ = 0;
   uint64_t touchingHost_ = 0;

@@ -47,7 +47,7 @@ void HostWork::prefault(const Memory& result) {
   untouchedPages_ = hugePagesIn(result.address, result.size);
 }
 
-bool HostWork::run(Deadline deadline) {
+bool HostWork::run(Deadline deadline, uint64_t mostThreads) {
   for (const Side side : kSides) {
     const Memory* checked = nullptr;
     for (const Copy& copy : copies_) {
@@ -62,12 +62,13 @@ bool HostWork::run(Deadline deadline) {
     });
     return false;
   }
-  next_ = shareWork(next_, parts_.back().end, threads_, deadline, [this](uint64_t piece) {
-    const auto part = std::ranges::upper_bound(parts_, piece, {}, &Part::end);
-    const Copy& copy = copies_[part - parts_.begin()];
-    const Layout tile = part->pieces.tile(piece + part->pieces.count() - part->end);
-    copy.isFill() ? fillOnHost(tile, copy.pattern) : copyOnHost(tile, streaming_);
-  });
+  next_ = shareWork(
+      next_, parts_.back().end, std::min(threads_, mostThreads), deadline, [this](uint64_t piece) {
+        const auto part = std::ranges::upper_bound(parts_, piece, {}, &Part::end);
+        const Copy& copy = copies_[part - parts_.begin()];
+        const Layout tile = part->pieces.tile(piece + part->pieces.count() - part->end);
+        copy.isFill() ? fillOnHost(tile, copy.pattern) : copyOnHost(tile, streaming_);
+      });
   return next_ == parts_.back().end;
 }
 

@@ -16,7 +16,7 @@ class HostWork {
   void prefault(const Memory& result);
 
   // True once all is done. Throws if JavaScript has taken a buffer away since the last slice.
-  bool run(Deadline deadline);
+  bool run(Deadline deadline, uint64_t mostThreads = UINT64_MAX);
 
  private:
   struct Part {

@@ -65,14 +65,17 @@ Progress StepRunner::runOnHost(Deadline deadline) {
 
 Progress StepRunner::upload(Deadline deadline) {
   if (!work_) {
-    if (!takeSlotForNextChunk()) return Progress::kBlocked;
+    if (!takeSlotForNextChunk()) {
+      flights_.waitedForLink();
+      return Progress::kBlocked;
+    }
     Vector<Copy> halves = chunk_->via(kSrc, device_.staging().memory(), slot_->address);
     const bool cached = step_.bytes >= tuning::kCachedUploadBytes &&
                         halves.front().layout.run >= tuning::kMinPieceBytes;
     work_.emplace(std::move(halves), device_.options.threads,
                   step_.bytes >= tuning::kStreamingUploadBytes && !cached);
   }
-  if (!work_->run(deadline)) return Progress::kLaboured;
+  if (!flights_.stage(*work_, deadline)) return Progress::kLaboured;
   issueChunk();
   return afterChunk(Progress::kLaboured);
 }

@@ -50,7 +50,7 @@ inline constexpr uint64_t kCachedUploadBytes = 256 * kMiB;
 
 // The longest turn on the event loop, and how long a thread polls before it sleeps.
 inline constexpr uint64_t kSliceMicros = 500;
-inline constexpr uint64_t kLoopPollMicros = 400;
+inline constexpr uint64_t kLoopPollMicros = 2000;
 inline constexpr uint64_t kPoolPollMicros = 200;
 
 }  // namespace tuning

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+namespace m3d {
+
+// The host threads that a stream's staging needs to keep the link full. Any more would only spin.
+class Pace {
+ public:
+  explicit Pace(uint64_t most) : most_(most), threads_(most) {}
+
+  uint64_t threads() const { return threads_; }
+
+  void waitedForLink() { waited_ = true; }
+  void finishedChunk() {
+    threads_ = std::min(waited_ ? std::max(threads_ - 1, (most_ + 2) / 3) : threads_ + 1, most_);
+    waited_ = false;
+  }
+  void restart() { *this = Pace(most_); }
+
+ private:
+  uint64_t most_;
+  uint64_t threads_;
+  bool waited_ = false;
+};
+
+}  // namespace m3d
