@@ -32,8 +32,9 @@ void Flights::unpackAfter(HostWork work, std::shared_ptr<Request> request) {
 void Flights::seal() {
   if (open_.operations == 0 && open_.jobs.empty()) return;
   if (open_.operations > 0) {
-    if (spareFences_.empty())
+    if (spareFences_.empty()) {
       spareFences_.push_back(device_.backend().createFence(Fence::Use::kOrder));
+    }
     queue_->record(*spareFences_.back());
     open_.fence = std::move(spareFences_.back());
     spareFences_.pop_back();

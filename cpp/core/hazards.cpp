@@ -254,8 +254,9 @@ bool mayOverlap(const Footprint& a, const Footprint& b) {
 
 bool covers(const Footprint& outer, const Footprint& inner) {
   if (outer.space != inner.space || inner.range.begin < outer.range.begin ||
-      inner.range.end > outer.range.end)
+      inner.range.end > outer.range.end) {
     return false;
+  }
   const Layout bytes = outer.layout.alone(outer.side);
   return bytes.rank == 0 || bytes.sameShapeAs(inner.layout.alone(inner.side));
 }

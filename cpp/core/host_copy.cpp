@@ -38,8 +38,9 @@ void forEach(const Layout& layout, int first, Body body) {
     for (a = first; a < layout.rank; ++a) {
       const Axis& axis = layout.axes[a];
       const bool wraps = ++index[a] == axis.size;
-      for (const Side side : kSides)
+      for (const Side side : kSides) {
         address[side] += axis.stride[side] * (wraps ? 1 - axis.size : 1);
+      }
       if (!wraps) break;
       index[a] = 0;
     }
@@ -213,8 +214,9 @@ void fillOnHost(const Layout& layout, uint64_t pattern) {
     const uint64_t word = std::rotr(pattern, static_cast<int>(dst % 8 * 8));
     uint64_t done = 0;
     for (; done + 8 <= run; done += 8) std::memcpy(at(dst + done), &word, 8);
-    for (uint64_t rest = word; done < run; ++done, rest >>= 8)
+    for (uint64_t rest = word; done < run; ++done, rest >>= 8) {
       *at(dst + done) = static_cast<char>(rest);
+    }
   });
 }
 

@@ -51,8 +51,9 @@ bool HostWork::run(Deadline deadline, uint64_t mostThreads) {
   for (const Side side : kSides) {
     const Memory* checked = nullptr;
     for (const Copy& copy : copies_) {
-      if (copy.memory[side] != nullptr && copy.memory[side] != checked)
+      if (copy.memory[side] != nullptr && copy.memory[side] != checked) {
         copy.memory[side]->checkIntact();
+      }
       checked = copy.memory[side];
     }
   }

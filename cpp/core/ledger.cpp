@@ -19,8 +19,9 @@ void Ledger::admit(Request& request) {
   if (request.error) return;
   if (request.device->broken) return fail(request, *request.device->broken);
   if (!request.plan || stale_.empty() ||
-      std::exchange(request.admittedAt, stale_.version()) == stale_.version())
+      std::exchange(request.admittedAt, stale_.version()) == stale_.version()) {
     return;
+  }
   const Error* cause = stale_.admit(request.id, *request.plan->batch);
   if (cause == nullptr) return;
   fail(request, *cause);

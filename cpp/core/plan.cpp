@@ -20,8 +20,9 @@ struct Assignment {
       : reader(streamNeededBy(copy.memory[kSrc], stream)),
         writer(streamNeededBy(copy.memory[kDst], stream)) {
     if (reader == nullptr) reader = writer != nullptr ? writer : &stream;
-    if (writer == nullptr || &writer->device().backend() == &reader->device().backend())
+    if (writer == nullptr || &writer->device().backend() == &reader->device().backend()) {
       writer = reader;
+    }
   }
 
   bool throughHost() const { return reader != writer; }
@@ -79,8 +80,9 @@ Plan::Plan(std::shared_ptr<const Batch> checked, Stream& stream, std::optional<R
 Explanation explain(const Copy& copy, Stream& stream, std::optional<Route> forced) {
   if (copy.layout.run == 0) return {{Route::kHost, "there is nothing to copy"}, false};
   const Assignment by(copy, stream);
-  if (by.throughHost())
+  if (by.throughHost()) {
     return {{Route::kStaged, "between two devices, bytes pass through the host"}, false};
+  }
   return {routerOf(*by.reader, forced).choose(copy, false), overlapsItself(copy)};
 }
 

@@ -32,8 +32,9 @@ std::optional<PitchedCopy> asPitched(const Copy& copy) {
   const Layout& layout = copy.layout;
   if (copy.isFill() || layout.rank > 2) return std::nullopt;
   // Between arrays, the driver wants elements of one size.
-  if (is(copy.memory[kSrc], Kind::kArray) && is(copy.memory[kDst], Kind::kArray))
+  if (is(copy.memory[kSrc], Kind::kArray) && is(copy.memory[kDst], Kind::kArray)) {
     return std::nullopt;
+  }
 
   PitchedCopy pitched{{layout.run, 1, 1}, {}};
   int firstDimension = 1;
@@ -82,8 +83,9 @@ Choice Router::choose(const Copy& copy, bool batched) const {
                               allOnHost && hostAllowed};
     if (eligible[static_cast<int>(*forced)]) return {*forced, "this route is forced", hostSide};
   }
-  if (allOnHost && !(reachable && deviceOnly))
+  if (allOnHost && !(reachable && deviceOnly)) {
     return {Route::kHost, "the host can reach both sides"};
+  }
   if (!reachable) {
     return {Route::kStaged, "pageable memory goes through pinned slots, on many threads", hostSide};
   }

@@ -17,8 +17,9 @@ void StaleBytes::add(uint64_t id, const Batch& batch, const Error& cause) {
 
 void StaleBytes::limit(uint64_t id, uint64_t lastAffected) {
   const auto found = failures_.find(id);
-  if (found != failures_.end())
+  if (found != failures_.end()) {
     found->second.lastAffected = std::min(found->second.lastAffected, lastAffected);
+  }
 }
 
 // The first mark near `bytes` that concerns request `id` and passes the test.
@@ -29,8 +30,9 @@ const StaleBytes::Mark* StaleBytes::find(uint64_t id, const Footprint& bytes, Te
   for (auto at = marks_.lower_bound({bytes.space, from}); at != end; ++at) {
     Mark& mark = at->second;
     if (mark.failedId < id && id <= std::min(mark.failure->lastAffected, mark.overwrittenBy) &&
-        test(mark))
+        test(mark)) {
       return &mark;
+    }
   }
   return nullptr;
 }

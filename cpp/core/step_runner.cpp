@@ -28,8 +28,9 @@ Progress StepRunner::run(const std::shared_ptr<Request>& request,
   const bool downloads = step_.route == Route::kStaged && step_.hostSide == kDst;
   if (!started_) {
     // Packing happens at once and unpacking late, so either could swap places with earlier work.
-    if (downloads ? managed_ && flights_.unpacking() : flights_.touchHost())
+    if (downloads ? managed_ && flights_.unpacking() : flights_.touchHost()) {
       return Progress::kBlocked;
+    }
     started_ = true;
   }
 
@@ -119,8 +120,9 @@ void StepRunner::issue(const Step& step, uint64_t tableAddress, bool touchesHost
   if (step.route == Route::kDirect) return queue.copy(asPitched(copy).value());
   if (step.bytes <= kMaxLaunchBytes) return queue.launch(Launch(copy, copy.layout));
   const Tiling parts(copy.layout, kMaxLaunchBytes);
-  for (uint64_t part = 0; part < parts.count(); ++part)
+  for (uint64_t part = 0; part < parts.count(); ++part) {
     queue.launch(Launch(copy, parts.tile(part)));
+  }
 }
 
 Progress StepRunner::afterChunk(Progress unfinished) {

@@ -41,8 +41,9 @@ void addWave(Steps& steps, std::span<const Copy> wave, const Router& router) {
 
 void Step::count(const Copy& copy) {
   bytes += copy.layout.bytes();
-  for (const Memory* memory : copy.memory)
+  for (const Memory* memory : copy.memory) {
     touchesHost |= memory != nullptr && memory->isHostVisible();
+  }
 }
 
 Steps planSteps(std::span<const Copy> copies, const Router& router) {

@@ -7,6 +7,9 @@
 namespace m3d {
 namespace {
 
+// An asynchronous call leaves the rest of a long plan to the event loop.
+constexpr size_t kStepsPerCall = 16;
+
 thread_local uint64_t streamCount = 0;
 
 }  // namespace
@@ -33,8 +36,9 @@ uint64_t Stream::oldestUnissuedId() const {
 void Stream::addAwaitedFences(std::vector<std::shared_ptr<Fence>>& fences) const {
   if (auto fence = flights_.oldestFence()) fences.push_back(std::move(fence));
   if (!running_.empty() || waiting_.empty()) return;
-  if (const auto& event = waiting_.front().awaits; event && event->imported)
+  if (const auto& event = waiting_.front().awaits; event && event->imported) {
     fences.push_back(event->fence);
+  }
 }
 
 // When the queue itself fails, nothing is known about the work in it.
@@ -93,7 +97,7 @@ bool Stream::issue(std::optional<Deadline> deadline) {
     if (progress == Progress::kBlocked) break;
     moved = true;
     if (progress == Progress::kLaboured || (running_.empty() && waiting_.empty())) break;
-    if (deadline ? Clock::now() >= *deadline : stepIndex_ > 16) break;
+    if (deadline ? Clock::now() >= *deadline : stepIndex_ > kStepsPerCall) break;
   }
   return moved;
 }
@@ -102,7 +106,7 @@ bool Stream::isMergeable(const Job& job) const {
   if (job.steps == nullptr || job.request->error || job.request->cancellable) return false;
   if (job.steps->size() != 1 || ledger_.hasStaleBytes() || device_.broken) return false;
   const Step& step = job.steps->front();
-  return step.route == Route::kKernel && !step.table && step.bytes <= tuning::kMergedBytes;
+  return step.route <= Route::kKernel && !step.table && step.bytes <= tuning::kMergedBytes;
 }
 
 // Whether the job's place in the order has come. Issues its event, if it has one.
@@ -122,8 +126,9 @@ bool Stream::startNext(bool mayStartCancellable) {
   const Job& next = waiting_.front();
   // Work cannot be taken back from the queue, so a copy stays out of it while it would only wait.
   if (next.steps != nullptr && next.request->cancellable && !next.request->error && !exposed_) {
-    if (!mayStartCancellable || (flights_.busy() && !next.request->plan->writesOnlyResults()))
+    if (!mayStartCancellable || (flights_.busy() && !next.request->plan->writesOnlyResults())) {
       return false;
+    }
   }
   // A broken device waits for nothing, except for another device to let go of a copy's memory.
   const bool mustWait = !device_.broken || (next.awaits && next.awaits->joinsLegs);
@@ -151,8 +156,9 @@ bool Stream::startNext(bool mayStartCancellable) {
   const auto isOnHost = [](const Step& step) { return step.route == Route::kHost; };
   if (exposed_ && steps_ == nullptr) flights_.addOperation(false);
   if (exposed_ && steps_ != nullptr && !job.request->error &&
-      std::ranges::any_of(*steps_, isOnHost))
+      std::ranges::any_of(*steps_, isOnHost)) {
     flights_.addOperation(true);
+  }
   if (job.records && job.records->fence) {
     flights_.addOperation(false);
     queue().record(*job.records->fence);
@@ -183,8 +189,9 @@ Progress Stream::runSteps(std::optional<Deadline> deadline) {
   if (step.route == Route::kStaged) flights_.seal();
   if (progress != Progress::kDone) return progress;
 
-  if (this != &device_.privateStream())
+  if (this != &device_.privateStream()) {
     device_.stats.bytesByRoute[static_cast<int>(step.route)] += step.bytes;
+  }
   const bool laboured = step.route >= Route::kStaged;
   runner_.reset();
   if (++stepIndex_ == steps_->size()) endRunning();

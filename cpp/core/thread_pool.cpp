@@ -39,8 +39,9 @@ class Pool {
     share.take();
     ++round_;
     // A helper that lost its core gets it back sooner if this thread stops spinning.
-    for (int spins = 0; inside_ != 0; ++spins)
+    for (int spins = 0; inside_ != 0; ++spins) {
       spins < 4096 ? relaxCpu() : std::this_thread::yield();
+    }
   }
 
  private:

@@ -29,8 +29,9 @@ struct Threads {
 void runBlocks(const kernel::Shape& shape, kernel::Addresses at, uint32_t first, uint32_t last,
                uint32_t sharedBytes) {
   std::vector<uint64_t> shared(ceilDiv(sharedBytes, 8));
-  for (uint32_t block = first; block < last; ++block)
+  for (uint32_t block = first; block < last; ++block) {
     kernel::runBlock(shape, at, block, shared.data(), Threads{});
+  }
 }
 
 }  // namespace
@@ -63,8 +64,9 @@ void runOnCpu(const PitchedCopy& copy) {
                                        : end.address + (z * end.height + y) * end.pitch);
   };
   for (uint64_t z = 0; z < copy.extent[2]; ++z) {
-    for (uint64_t y = 0; y < copy.extent[1]; ++y)
+    for (uint64_t y = 0; y < copy.extent[1]; ++y) {
       std::memcpy(row(kDst, y, z), row(kSrc, y, z), copy.extent[0]);
+    }
   }
 }
 

@@ -63,8 +63,9 @@ class CudaBackend : public Backend {
     const uint64_t limit = kind == Kind::kPinned    ? physicalMemoryBytes()
                            : kind == Kind::kManaged ? memoryInfo().free
                                                     : UINT64_MAX;
-    if (bytes > limit)
+    if (bytes > limit) {
       fail(kOutOfMemory, "", "cannot allocate ", bytes, " bytes: there is room for ", limit);
+    }
 
     // The kernel reads whole words.
     const uint64_t padded = roundUp(std::max<uint64_t>(bytes, 1), 16);
@@ -83,8 +84,10 @@ class CudaBackend : public Backend {
         free(address);
         const std::lock_guard lock(mutex_);
         // The address may belong to a new allocation already.
-        if (const auto known = ours_.find(address); known != ours_.end() && known->second.expired())
+        if (const auto known = ours_.find(address);
+            known != ours_.end() && known->second.expired()) {
           ours_.erase(known);
+        }
       });
     };
     const std::lock_guard lock(mutex_);
@@ -125,8 +128,9 @@ class CudaBackend : public Backend {
       array->array = shape.level(level);
       if (height != shape.height) array->array.height = height;
       array->arrayHandle = whole;
-      if (levels > 0)
+      if (levels > 0) {
         check(cu()->cuMipmappedArrayGetLevel(&array->arrayHandle, whole, level), "find a level");
+      }
       const ResourceDescriptor resource{0, array->arrayHandle, {}, 0};
       check(cu()->cuSurfObjectCreate(&array->surface, &resource), "create a surface");
       array->release = [parent, destroy = later(driver().cuSurfObjectDestroy, array->surface)] {
@@ -217,9 +221,10 @@ class CudaBackend : public Backend {
   Current cu() const { return Current(context_.handle); }
 
   static void checkOpened(Result result) {
-    if (result != 0)
+    if (result != 0) {
       failWith(result,
                "open the IPC handle, which must come from another process that still holds it");
+    }
   }
 
   // Memory of ours, from any thread, is kept alive by whoever wraps it.
@@ -279,10 +284,12 @@ GpuInfo describeGpu(int ordinal) {
 
 std::shared_ptr<Backend> openGpu(uint64_t ordinal) {
   const uint64_t count = driver().deviceCount;
-  if (count == 0)
+  if (count == 0) {
     fail(kNoDevice, "", "no GPU is usable: ", driver().problem, ". openDevice('cpu') needs no GPU");
-  if (ordinal >= count)
+  }
+  if (ordinal >= count) {
     fail(kNoDevice, "", "there is no cuda:", ordinal, "; choose cuda:0 to cuda:", count - 1);
+  }
   static auto& mutex = *new std::mutex;
   static auto& opened = *new std::map<uint64_t, std::shared_ptr<Backend>>;
   const std::lock_guard lock(mutex);

@@ -40,8 +40,9 @@ struct Call {
   }
   Napi::Object object(std::initializer_list<std::pair<const char*, Napi::Value>> fields) const {
     auto result = Napi::Object::New(env);
-    for (const auto& [name, value] : fields)
+    for (const auto& [name, value] : fields) {
       result.DefineProperty(Napi::PropertyDescriptor::Value(name, value, napi_default_jsproperty));
+    }
     return result;
   }
   Napi::Value text(const std::string& value) const { return Napi::String::New(env, value); }

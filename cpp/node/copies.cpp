@@ -24,8 +24,9 @@ Napi::Value run(const Call& call, const Message& message, const Batch& batch, Ma
     return call.number(engine.ledger().reject(batch, error));
   }
   message.reply(plan->bytes);
-  if (!message.has(Message::kSync))
+  if (!message.has(Message::kSync)) {
     return call.number(engine.submit(plan, *stream, message.has(Message::kCancellable)));
+  }
   engine.runNow(plan, *stream);
   return {};
 }
@@ -107,8 +108,9 @@ Napi::Value pump(const Call& call) {
   reply[1] = static_cast<double>(end);
   if (errors.empty()) return {};
   auto list = Napi::Array::New(call.env);
-  for (uint32_t index = 0; index < errors.size(); ++index)
+  for (uint32_t index = 0; index < errors.size(); ++index) {
     list[index] = session.toJs(errors[index]);
+  }
   return list;
 }
 

@@ -44,8 +44,9 @@ Napi::Value memoryInfo(const Call& call) {
 Napi::Value stats(const Call& call) {
   const auto device = call.device();
   auto routes = Napi::Object::New(call.env);
-  for (size_t route = 0; route < kRouteNames.size(); ++route)
+  for (size_t route = 0; route < kRouteNames.size(); ++route) {
     routes[kRouteNames[route]] = call.number(device->stats.bytesByRoute[route]);
+  }
   return call.object({{"liveBytes", call.number(device->stats.liveBytes)},
                       {"pooledBytes", call.number(device->pooledBytes())},
                       {"queueDepth", call.number(device->stats.queueDepth)},
@@ -101,8 +102,9 @@ Napi::Value elapsed(const Call& call) {
          "both events must have been recorded on one device, by this process");
   }
   for (const auto& event : {earlier, later}) {
-    if (!isDone(call, *event))
+    if (!isDone(call, *event)) {
       fail("CUDA_ERROR_NOT_READY", "", "both events must be done; await their synchronize() first");
+    }
     if (event->error) throw Error(*event->error);
   }
   return Napi::Number::New(call.env, later->fence->millisecondsSince(*earlier->fence));

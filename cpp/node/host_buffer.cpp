@@ -62,8 +62,9 @@ bool ExternalBuffer::isAttached() const {
 }
 
 void ExternalBuffer::detach() {
-  if (isAttached() && napi_detach_arraybuffer(buffer_.Env(), buffer_.Value()) == napi_ok)
+  if (isAttached() && napi_detach_arraybuffer(buffer_.Env(), buffer_.Value()) == napi_ok) {
     memory_.reset();
+  }
 }
 
 // Node finalizes the buffer with its thread, even if a transfer has taken the bytes to another.

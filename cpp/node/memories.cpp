@@ -45,8 +45,9 @@ Napi::Value createArray(const Call& call) {
     memories.push_back(own(call, *device, std::move(level), call.flag(9)));
   }
   auto ids = Napi::Array::New(call.env);
-  for (uint32_t level = 0; level < memories.size(); ++level)
+  for (uint32_t level = 0; level < memories.size(); ++level) {
     ids[level] = call.number(call.session.resources.addMemory(memories[level], false));
+  }
   return ids;
 }
 
@@ -73,8 +74,9 @@ Napi::Value pin(const Call& call) {
 Napi::Value hostBuffer(const Call& call) {
   const auto memory = call.resource<Memory>(0, "memory");
   Resources::Entry& entry = call.session.resources.entry(call.count(0), "memory");
-  if (memory->kind() > Kind::kManaged || entry.borrowed || entry.buffer)
+  if (memory->kind() > Kind::kManaged || entry.borrowed || entry.buffer) {
     fail(kUnsupported, "", "this memory has no buffer to give");
+  }
   const auto [external, buffer] = ExternalBuffer::create(call.env, memory);
   entry.buffer = external;
   const uint64_t lease = call.session.resources.add(memory->allocation, nullptr, memory->size);

@@ -7,6 +7,9 @@ namespace {
 
 // Some versions of V8 abort on a change of 32 GB.
 constexpr int64_t kMaxReportBytes = int64_t{24} << 30;
+// How far memory may grow, beyond a share of its size, before we look for forgotten resources.
+constexpr int64_t kUnsweptBytes = 64 * kMiB;
+constexpr int64_t kUncollectedBytes = 512 * kMiB;
 
 bool isLive(const std::shared_ptr<Memory>& memory) {
   return memory && !memory->disposed && !memory->device->disposed;
@@ -16,8 +19,12 @@ bool isLive(const std::shared_ptr<Memory>& memory) {
 
 uint64_t Resources::add(Object object, std::shared_ptr<Device> device, uint64_t bytes) {
   const int64_t reported = std::min(static_cast<int64_t>(bytes), kMaxReportBytes);
+  // V8 takes its time to act on the pressure, while a GPU's memory may be all there is.
+  if (reportedBytes_ > bytesAtCollection_ + bytesAtCollection_ / 2 + kUncollectedBytes) {
+    collectGarbage();
+  }
+  if (reportedBytes_ > bytesAtSweep_ + bytesAtSweep_ / 4 + kUnsweptBytes) releaseCollected();
   report(reported);
-  if (reportedBytes_ > sweepAtBytes_) releaseCollected();
   entries_.emplace(nextId_, Entry{std::move(object), std::move(device), reported});
   return nextId_++;
 }
@@ -55,8 +62,9 @@ uint64_t Resources::addMemory(const std::shared_ptr<Memory>& memory, bool borrow
 
 Resources::Entry& Resources::entry(uint64_t id, const char* field) {
   const auto found = entries_.find(id);
-  if (found == entries_.end())
+  if (found == entries_.end()) {
     fail(kDisposed, field, field, " has been disposed of, by itself or with its device");
+  }
   return found->second;
 }
 
@@ -119,8 +127,9 @@ void Resources::release(uint64_t id) {
   auto node = entries_.extract(id);
   if (!node) return;
   report(-node.mapped().reportedBytes);
-  if (const auto* prepared = std::get_if<std::shared_ptr<Prepared>>(&node.mapped().object))
+  if (const auto* prepared = std::get_if<std::shared_ptr<Prepared>>(&node.mapped().object)) {
     empty(**prepared);
+  }
   const auto* memory = std::get_if<std::shared_ptr<Memory>>(&node.mapped().object);
   if (memory == nullptr) return;
   const auto known = byAddress_.find((*memory)->address);
@@ -134,7 +143,7 @@ void Resources::releaseCollected() {
     if (!candidate.owner.IsEmpty() && candidate.owner.Value().IsEmpty()) collected.push_back(id);
   }
   for (const uint64_t id : collected) release(id);
-  sweepAtBytes_ = reportedBytes_ + reportedBytes_ / 4 + static_cast<int64_t>(64 * kMiB);
+  bytesAtSweep_ = reportedBytes_;
 }
 
 void Resources::collectGarbage() {
@@ -142,11 +151,14 @@ void Resources::collectGarbage() {
   report(kMaxReportBytes);
   report(-kMaxReportBytes);
   releaseCollected();
+  bytesAtCollection_ = reportedBytes_;
 }
 
 void Resources::report(int64_t bytes) {
   if (bytes == 0) return;
   reportedBytes_ += bytes;
+  bytesAtSweep_ = std::min(bytesAtSweep_, reportedBytes_);
+  bytesAtCollection_ = std::min(bytesAtCollection_, reportedBytes_);
   Napi::MemoryManagement::AdjustExternalMemory(env_, bytes);
 }
 

@@ -74,7 +74,9 @@ class Resources {
   std::unordered_map<const Memory*, std::unordered_set<Prepared*>> preparedWith_;
   std::map<uint64_t, std::weak_ptr<Memory>> byAddress_;
   int64_t reportedBytes_ = 0;
-  int64_t sweepAtBytes_ = 0;
+  // The least that `reportedBytes_` has been since each.
+  int64_t bytesAtSweep_ = 0;
+  int64_t bytesAtCollection_ = 0;
 };
 
 }  // namespace m3d

@@ -21,8 +21,9 @@ Session::Session(Napi::Function errorClass, uint64_t threads)
     if (env == nullptr) return;
     const Napi::Function wake = static_cast<Session*>(context)->wake_.Value();
     // It fails only while the thread is being terminated.
-    if (!wake.IsEmpty())
+    if (!wake.IsEmpty()) {
       napi_call_function(env, Napi::Env(env).Undefined(), wake, 0, nullptr, nullptr);
+    }
   };
   NAPI_THROW_IF_FAILED_VOID(env, napi_create_threadsafe_function(
                                      env, nullptr, nullptr, Napi::String::New(env, "cuda-memcpy3d"),
@@ -46,9 +47,10 @@ std::shared_ptr<Device> Session::openDevice(std::shared_ptr<Backend> backend,
 }
 
 Device& Session::hostDevice() {
-  if (!hostDevice_)
+  if (!hostDevice_) {
     hostDevice_ =
         openDevice(std::make_shared<CpuBackend>(false, 0), {kMiB, threads_, kDefaultQueueDepth});
+  }
   return *hostDevice_;
 }
 

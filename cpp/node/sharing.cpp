@@ -60,8 +60,9 @@ std::shared_ptr<Memory> partOf(std::shared_ptr<Allocation> allocation, uint64_t 
 IpcHandle ipcHandle(const Call& call, size_t index) {
   const Range bytes = bytesOf(call.info[index], "handle");
   IpcHandle handle{};
-  if (bytes.end - bytes.begin != handle.size())
+  if (bytes.end - bytes.begin != handle.size()) {
     fail(kInvalidArgument, "handle", "an IPC handle has 64 bytes, not ", bytes.end - bytes.begin);
+  }
   std::memcpy(handle.data(), reinterpret_cast<const void*>(bytes.begin), handle.size());
   return handle;
 }
@@ -102,8 +103,9 @@ Napi::Value exposeStream(const Call& call) {
 
 Napi::Value exportMemory(const Call& call) {
   const auto memory = call.resource<Memory>(0, "memory");
-  if (memory->kind() != Kind::kDevice)
+  if (memory->kind() != Kind::kDevice) {
     fail(kUnsupported, "", "IPC takes device memory only, not pinned or managed memory or arrays");
+  }
   return call.object(
       {{"handle", toBuffer(call, memory->device->backend().exportIpc(*memory->allocation))},
        {"offset", call.number(memory->address - memory->allocation->address)}});
@@ -119,8 +121,9 @@ Napi::Value openMemory(const Call& call) {
 // An event for another process cannot keep time, so it gets a twin that follows it.
 Napi::Value exportEvent(const Call& call) {
   const auto event = call.resource<Event>(0, "event");
-  if (event->imported)
+  if (event->imported) {
     fail(kUnsupported, "", "only the process that recorded an event can export it");
+  }
   if (!event->ipcFence) {
     auto twin = event->backend->createFence(Fence::Use::kIpc);
     call.session.engine.driveUntilRecorded(*event);
@@ -162,10 +165,12 @@ Napi::Value openShared(const Call& call) {
   const auto device = call.device();
   const auto offer = Offers::instance().find(call.info[1].As<Napi::String>());
   const auto allocation = offer.allocation.lock();
-  if (!allocation)
+  if (!allocation) {
     fail(kDisposed, "token", "the token's memory has been released, or belongs to another process");
-  if (offer.ordinal != device->backend().ordinal())
+  }
+  if (offer.ordinal != device->backend().ordinal()) {
     fail(kInvalidArgument, "token", "the token's memory is on another device");
+  }
   const auto memory = partOf(allocation, offer.bytes.begin - allocation->address,
                              offer.bytes.end - offer.bytes.begin, device);
   memory->pitch = offer.pitch;
