@@ -73,6 +73,7 @@ const Driver& driver() {
 
 void failWith(Result result, const std::string& action) {
   const bool sticky = std::ranges::count(kStickyErrors, result) > 0;
+  // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): a result means that the driver is loaded.
   throw Error{text(driver().cuGetErrorName, result), "",
               concat("cannot ", action, ": ", text(driver().cuGetErrorString, result),
                      sticky ? ". CUDA cannot recover from this; restart the process" : ""),

@@ -74,15 +74,21 @@ extern "C" __global__ void __launch_bounds__(kThreads, 4) copyMany(const Task* t
   // The table is in host memory, so each block reads its part over the link just once.
   __shared__ Task task;
   __shared__ Shape shape;
-  const auto fetch = [](auto& to, const void* from) {
-    if (threadIdx.x < sizeof(to) / 8) {
-      reinterpret_cast<uint64_t*>(&to)[threadIdx.x] =
-          static_cast<const uint64_t*>(from)[threadIdx.x];
-    }
-    __syncthreads();
+  const auto fetch = [table](auto& to, uint32_t offset, uint32_t firstThread) {
+    const uint32_t word = threadIdx.x - firstThread;
+    if (word < sizeof(to) / 8)
+      reinterpret_cast<uint64_t*>(&to)[word] =
+          reinterpret_cast<const uint64_t*>(table)[offset / 8 + word];
   };
-  fetch(task, table + blockIdx.x);
-  fetch(shape, reinterpret_cast<const char*>(table) + task.shapeOffset);
+  // Bricks all have the first shape, so it is asked for before the task says which is needed.
+  const uint32_t firstShape = gridDim.x * sizeof(Task);
+  fetch(task, blockIdx.x * sizeof(Task), 0);
+  fetch(shape, firstShape, 32);
+  __syncthreads();
+  if (task.shapeOffset != firstShape) {
+    fetch(shape, task.shapeOffset, 0);
+    __syncthreads();
+  }
   for (uint32_t block = task.first; block < task.last; ++block) {
     runBlock(shape, task.at, block, tile, Threads{});
   }
