@@ -26,6 +26,7 @@ const HEADLINES: [section: string, name: RegExp][] = [
   ['small', /^(16×16×16 \[device\]→device|10000)/],
   ['read', /whole/],
 ];
+const TITLE = 'Speed relative to the fastest of the driver, PyTorch and CuPy';
 const TIE_BELOW = 1.1;
 
 function chart(rows: Row[], subtitle: string): string {
@@ -52,8 +53,9 @@ function chart(rows: Row[], subtitle: string): string {
   });
   return [
     `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 ${width} ${bottom + 28}" font-family="sans-serif" font-size="13" fill="#222">`,
+    `<title>${TITLE}</title>`,
     '<rect width="100%" height="100%" fill="#fff"/>',
-    '<text x="16" y="26" font-size="16" font-weight="bold">Speed relative to the fastest of the driver, PyTorch and CuPy</text>',
+    `<text x="16" y="26" font-size="16" font-weight="bold">${TITLE}</text>`,
     text(16, 46, 'start', subtitle),
     ...grid,
     ...bars,
