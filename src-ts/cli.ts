@@ -1,5 +1,6 @@
 #!/usr/bin/env node
 // `cuda-memcpy3d info`: the driver, the devices and their measured rates.
+import { sizeOf } from './axes';
 import {
   CudaError,
   copy,
@@ -17,7 +18,7 @@ Prints the CUDA driver's version and each GPU with its measured copy rates, or w
 With a device (cuda:N, cpu or auto), reports on that one alone and fails if it is not usable.`;
 
 const SHAPE = [128, 1024, 1024];
-const BYTES = SHAPE.reduce((product, extent) => product * extent);
+const BYTES = sizeOf(SHAPE);
 const TIMED_RUNS = 5;
 
 /** The median rate of a copy in GB/s, after one run that warms it up. */
