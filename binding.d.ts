@@ -1,7 +1,7 @@
 /**
  * The contract between src-ts and the addon.
  *
- * Copies cross as a message: numbers in a Float64Array, and a list of the typed arrays they name.
+ * Copies cross as a message: doubles in an ArrayBuffer, and a list of the typed arrays they name.
  *
  *     message     count, stream (0: the default), flags, then `count` records
  *     descriptor  0, WidthInBytes, Height, Depth, then for dst and src:
@@ -99,19 +99,19 @@ export interface Session {
   pointer(memory: Id): bigint;
 
   /** These two return nothing when the message is synchronous. */
-  copy(numbers: Float64Array, arrays: ArrayBufferView[]): Ticket;
-  runPrepared(numbers: Float64Array, batch: Id): Ticket;
-  prepare(numbers: Float64Array, arrays: ArrayBufferView[]): Id;
-  explain(numbers: Float64Array, arrays: ArrayBufferView[]): Explanation;
+  copy(numbers: ArrayBuffer, arrays: ArrayBufferView[]): Ticket;
+  runPrepared(numbers: ArrayBuffer, batch: Id): Ticket;
+  prepare(numbers: ArrayBuffer, arrays: ArrayBufferView[]): Id;
+  explain(numbers: ArrayBuffer, arrays: ArrayBufferView[]): Explanation;
   /** The one record is a views record without its src. */
-  checkView(numbers: Float64Array, arrays: ArrayBufferView[]): void;
+  checkView(numbers: ArrayBuffer, arrays: ArrayBufferView[]): void;
   abort(ticket: Ticket): void;
   /**
    * Works for a slice of time. `reply[0]` is then 0 if idle, 1 to be called again, or 2 if `wake`
    * will be. Settled tickets run from `reply[2]` to before `reply[reply[1]]`, negated where they
    * failed; their errors are returned in order.
    */
-  pump(reply: Float64Array, wake: () => void): Error[] | undefined;
+  pump(reply: ArrayBuffer, wake: () => void): Error[] | undefined;
 
   wrap(device: Id, pointer: bigint, bytes: number, owner: object): Id;
   wrapStream(device: Id, handle: bigint): Id;

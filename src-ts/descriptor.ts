@@ -122,16 +122,22 @@ function writeEnd(message: Message, end: End, names: Names): void {
     throw invalid(names.reserved, '0 or null', end.reserved);
   const type = memoryTypeOf(end, names);
   const unified = type === MemoryType.UNIFIED;
-  message.push(unified ? MemoryType.DEVICE : type);
-  if (type === MemoryType.HOST) message.pushOperand(toOperand(end.host, names.host));
-  else if (type === MemoryType.ARRAY) message.pushOperand(toOperand(end.array, names.array));
-  else message.pushOperand(toOperand(end.device, names.device));
-  message.push(unified ? 1 : 0);
-  message.push(optionalCount(end.x, names.x));
-  message.push(optionalCount(end.y, names.y));
-  message.push(optionalCount(end.z, names.z));
-  message.push(optionalCount(end.pitch, names.pitch));
-  message.push(optionalCount(end.height, names.height));
+  const operand =
+    type === MemoryType.HOST
+      ? toOperand(end.host, names.host)
+      : type === MemoryType.ARRAY
+        ? toOperand(end.array, names.array)
+        : toOperand(end.device, names.device);
+  const { numbers } = message;
+  const at = message.reserve(8);
+  numbers[at] = unified ? MemoryType.DEVICE : type;
+  numbers[at + 1] = message.codeOf(operand);
+  numbers[at + 2] = unified ? 1 : 0;
+  numbers[at + 3] = optionalCount(end.x, names.x);
+  numbers[at + 4] = optionalCount(end.y, names.y);
+  numbers[at + 5] = optionalCount(end.z, names.z);
+  numbers[at + 6] = optionalCount(end.pitch, names.pitch);
+  numbers[at + 7] = optionalCount(end.height, names.height);
 }
 
 /** Reads each field once, and by a literal name, which is many times faster than a computed one. */

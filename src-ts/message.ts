@@ -21,6 +21,8 @@ let spare: Message | undefined;
 
 export class Message {
   numbers = new Float64Array(64);
+  /** The addon finds a buffer's bytes several times faster than a typed array's. */
+  #buffer = this.numbers.buffer;
   arrays: ArrayBufferView[] = [];
   flags = 0;
   /** The views of the last full record, while the records since have only moved them. */
@@ -52,42 +54,48 @@ export class Message {
     const larger = new Float64Array(this.numbers.length * 2);
     larger.set(this.numbers);
     this.numbers = larger;
+    this.#buffer = larger.buffer;
   }
 
   push(value: number): void {
     this.numbers[this.#length++] = value;
   }
 
-  pushAll(values: readonly number[]): void {
-    const { numbers } = this;
-    const start = this.#length;
-    for (let i = 0; i < values.length; i++) numbers[start + i] = values[i];
-    this.#length = start + values.length;
+  /** Returns where to write so many numbers. */
+  reserve(count: number): number {
+    this.#length += count;
+    return this.#length - count;
   }
 
-  pushOperand(operand: Operand): void {
+  pushAll(values: readonly number[]): void {
+    const { numbers } = this;
+    const start = this.reserve(values.length);
+    for (let i = 0; i < values.length; i++) numbers[start + i] = values[i];
+  }
+
+  codeOf(operand: Operand): number {
+    if (operand instanceof Storage) return operand.id;
     // The items of a batch mostly name the arrays of the item before.
     const { arrays } = this;
     const last = arrays.length;
-    if (operand instanceof Storage) this.push(operand.id);
-    else if (last > 0 && arrays[last - 1] === operand) this.push(-last);
-    else if (last > 1 && arrays[last - 2] === operand) this.push(1 - last);
-    else this.push(-arrays.push(operand));
+    if (last > 0 && arrays[last - 1] === operand) return -last;
+    if (last > 1 && arrays[last - 2] === operand) return 1 - last;
+    return -arrays.push(operand);
   }
 
-  finish(streamId: number): Float64Array {
+  finish(streamId: number): ArrayBuffer {
     const { numbers } = this;
     numbers[0] = this.#records;
     numbers[1] = streamId;
     numbers[2] = this.flags;
-    return numbers;
+    return this.#buffer;
   }
 }
 
 /** For the calls that start no copy. */
 export function withMessage<T>(
   write: (message: Message) => void,
-  send: (numbers: Float64Array, arrays: ArrayBufferView[]) => T,
+  send: (numbers: ArrayBuffer, arrays: ArrayBufferView[]) => T,
 ): T {
   const message = Message.take();
   try {

@@ -2,12 +2,13 @@
 import timers from 'node:timers';
 import type { Ticket } from '../binding';
 import { native } from './native';
+import { addPending, takePending } from './pending';
 
 // Taken at load, so that fake timers cannot stall a copy.
 const { setImmediate } = timers;
 
-const pending = new Map<Ticket, (outcome?: Promise<void>) => void>();
-const reply = new Float64Array(2048);
+const replyBuffer = new ArrayBuffer(2048 * 8);
+const reply = new Float64Array(replyBuffer);
 let scheduled = false;
 let waiting = false;
 
@@ -23,13 +24,11 @@ async function raise(error: Error): Promise<void> {
 }
 
 function pump(): void {
-  const errors = native.pump(reply, pump);
+  const errors = native.pump(replyBuffer, pump);
   waiting = reply[0] === 2;
   if (reply[0] === 1) schedule();
   for (let at = 2, failed = 0; at < reply[1]; at++) {
-    const ticket = Math.abs(reply[at]);
-    const resolve = pending.get(ticket);
-    pending.delete(ticket);
+    const resolve = takePending(Math.abs(reply[at]));
     resolve?.(errors && reply[at] < 0 ? raise(errors[failed++]) : undefined);
   }
 }
@@ -52,7 +51,7 @@ export function recheck(): void {
 
 export function outcome(ticket: Ticket): Promise<void> {
   schedule();
-  return new Promise((resolve) => pending.set(ticket, resolve));
+  return new Promise((resolve) => addPending(ticket, resolve));
 }
 
 export async function completion(start: () => Ticket): Promise<void> {

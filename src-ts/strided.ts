@@ -106,7 +106,7 @@ export function writeShape(message: Message, view: Strided): void {
 }
 
 export function writeView(message: Message, view: Strided): void {
-  message.pushOperand(view.operand);
+  message.push(message.codeOf(view.operand));
   message.push(view.offset);
   message.pushAll(view.steps);
 }

@@ -59,7 +59,7 @@ function send<A, B>(
       prepared === undefined
         ? native.copy(numbers, message.arrays)
         : native.runPrepared(numbers, prepared);
-    if (report) report.bytes = numbers[0];
+    if (report) report.bytes = message.numbers[0];
     return ticket;
   } finally {
     message.giveBack();

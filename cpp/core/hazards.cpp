@@ -36,11 +36,15 @@ class Frame {
     }
   }
 
-  Box enclose(const Layout& layout, Side side) const {
-    Box box;
-    add(box.low, layout.range(side).begin - base_, 1);
-    box.high = box.low;
-    box.high[0] += layout.run - 1;
+  // `box` starts out as zeros.
+  void enclose(Box& box, const Layout& layout, Side side) const {
+    uint64_t offset = layout.range(side).begin - base_;
+    for (int d = dims_ - 1; d > 0; --d) {
+      box.low[d] = box.high[d] = offset / unit_[d];
+      offset %= unit_[d];
+    }
+    box.low[0] = offset;
+    box.high[0] = offset + layout.run - 1;
     for (int a = 0; a < layout.rank; ++a) {
       add(box.high, magnitude(layout.axes[a].stride[side]), layout.axes[a].size - 1);
     }
@@ -56,7 +60,6 @@ class Frame {
         box.high[inner] = (unit_[inner + 1] - 1) / unit_[inner];
       }
     }
-    return box;
   }
 
   bool meet(const Box& a, const Box& b) const {
@@ -131,6 +134,8 @@ Region* regionOf(Vector<Region>& regions, const Memory* memory) {
 }
 
 struct Touch {
+  Touch(Region* region, size_t copy, Side side) : region(region), copy(copy), side(side) {}
+
   Region* region;
   size_t copy;
   Side side;
@@ -160,12 +165,14 @@ class Wave {
              touch.region->frame.meet(other->box, touch.box);
     };
     const int dims = touch.region->frame.dims();
-    Box cells;
+    Point first;
+    Point last;
+    Point cell;
     uint64_t count = 1;
     for (int d = 0; d < dims; ++d) {
-      cells.low[d] = touch.box.low[d] >> touch.region->cellShift[d];
-      cells.high[d] = touch.box.high[d] >> touch.region->cellShift[d];
-      count *= std::min(cells.high[d] - cells.low[d], kCrowd) + 1;
+      cell[d] = first[d] = touch.box.low[d] >> touch.region->cellShift[d];
+      last[d] = touch.box.high[d] >> touch.region->cellShift[d];
+      count *= std::min(last[d] - first[d], kCrowd) + 1;
     }
     if (count > kCrowd) {
       if (large_.size() == kCrowd || std::ranges::any_of(members_, clashes)) return false;
@@ -176,14 +183,14 @@ class Wave {
     }
     members_.push_back(&touch);
 
-    for (Point cell = cells.low; count > 0; --count) {
+    for (; count > 0; --count) {
       Bucket& bucket = bucketOf(*touch.region, cell);
       uint64_t length = 0;
       for (uint32_t at = bucket.first; at != kNone; at = links_[at].next) {
         if (++length > 2 * kCrowd || clashes(links_[at].touch)) return false;
       }
       links_.push_back({&touch, std::exchange(bucket.first, static_cast<uint32_t>(links_.size()))});
-      for (int d = 0; d < dims && ++cell[d] > cells.high[d]; ++d) cell[d] = cells.low[d];
+      for (int d = 0; d < dims && ++cell[d] > last[d]; ++d) cell[d] = first[d];
     }
     return true;
   }
@@ -219,19 +226,23 @@ class Wave {
 Vector<Touch> touchesOf(std::span<const Copy> copies, Vector<Region>& regions) {
   Vector<Touch> touches;
   touches.reserve(copies.size());
+  std::array<std::pair<const Memory*, Region*>, 2> last{};
   for (size_t index = 0; index < copies.size(); ++index) {
     for (const Side side : kSides) {
-      Region* region = regionOf(regions, copies[index].memory[side]);
+      auto& [memory, region] = last[side];
+      if (std::exchange(memory, copies[index].memory[side]) != copies[index].memory[side])
+        region = regionOf(regions, memory);
       if (region == nullptr) continue;
       region->frame.learn(copies[index].layout, side);
-      touches.push_back({region, index, side, {}});
+      touches.emplace_back(region, index, side);
     }
   }
   for (Touch& touch : touches) {
     Region& region = *touch.region;
-    touch.box = region.frame.enclose(copies[touch.copy].layout, touch.side);
+    region.frame.enclose(touch.box, copies[touch.copy].layout, touch.side);
     ++region.boxes;
-    for (int d = 0; d < kDims; ++d) region.extentSum[d] += touch.box.high[d] - touch.box.low[d];
+    for (int d = 0; d < region.frame.dims(); ++d)
+      region.extentSum[d] += touch.box.high[d] - touch.box.low[d];
   }
   // A cell is about as large as the average box.
   for (Region& region : regions) {
@@ -249,7 +260,10 @@ bool mayOverlap(const Footprint& a, const Footprint& b) {
   Frame frame(std::min(a.base, b.base));
   frame.learn(a.layout, a.side);
   frame.learn(b.layout, b.side);
-  return frame.meet(frame.enclose(a.layout, a.side), frame.enclose(b.layout, b.side));
+  std::array<Box, 2> boxes;
+  frame.enclose(boxes[0], a.layout, a.side);
+  frame.enclose(boxes[1], b.layout, b.side);
+  return frame.meet(boxes[0], boxes[1]);
 }
 
 bool covers(const Footprint& outer, const Footprint& inner) {

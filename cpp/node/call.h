@@ -25,8 +25,10 @@ struct Call {
     return info[index].As<Napi::BigInt>().Uint64Value(&lossless);
   }
   std::span<double> numbers(size_t index) const {
-    const Range bytes = bytesOf(info[index], "numbers");
-    return {reinterpret_cast<double*>(bytes.begin), (bytes.end - bytes.begin) / sizeof(double)};
+    void* data = nullptr;
+    size_t bytes = 0;
+    NAPI_THROW_IF_FAILED(env, napi_get_arraybuffer_info(env, info[index], &data, &bytes), {});
+    return {static_cast<double*>(data), bytes / sizeof(double)};
   }
   template <class T>
   std::shared_ptr<T> resource(size_t index, const char* field) const {

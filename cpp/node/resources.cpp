@@ -77,7 +77,9 @@ Stream& Resources::stream(uint64_t id) {
 
 std::shared_ptr<Stream> Resources::exposedStream(const Device& device, uint64_t handle) {
   for (const auto& [id, found] : entries_) {
-    if (found.device.get() != &device || found.object.index() > 1) continue;
+    const bool isStream = std::holds_alternative<std::shared_ptr<Stream>>(found.object) ||
+                          std::holds_alternative<std::shared_ptr<Device>>(found.object);
+    if (found.device.get() != &device || !isStream) continue;
     Stream& candidate = stream(id);
     if (candidate.isExposed() && candidate.queue().handle() == handle) return candidate.share();
   }

@@ -37,6 +37,17 @@ isolated(__filename, 'load', (cell, deviceName) => {
     expectQueueLimit(open(), DEFAULT_QUEUE_DEPTH),
   );
 
+  cell('a pending copy settles however many later ones have overtaken it', async ({ device }) => {
+    const volume = device.allocVolume({ shape: [2, 16], dtype: 'uint8' });
+    const stream = device.createStream();
+    const release = holdStream(stream);
+    const held = watch(volume.slice(0).fill(1, { stream }));
+    await Promise.all(Array.from({ length: 40_000 }, () => volume.slice(1).fill(2)));
+    assert.equal(held.settled, false);
+    release();
+    assert.ifError((await held.done).error);
+  });
+
   cell('aborted copies give up their places in the queue', async ({ open }) => {
     const device = open({ maxQueueDepth: 4 });
     const { view: volume } = places.device(device, 64 * KiB);
