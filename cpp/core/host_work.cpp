@@ -5,22 +5,17 @@
 #include <algorithm>
 
 #include "core/host_copy.h"
-#include "core/thread_pool.h"
 
 namespace m3d {
 namespace {
 
+constexpr uint64_t kPageBytes = 4 * kKiB;
 constexpr uint64_t kHugePageBytes = 2 * kMiB;
 
 // What a byte costs, next to one in a long row: a thin row takes a cache line all the same.
 uint64_t weightOf(const Layout& layout) {
   if (layout.run >= 256 || layout.rank == 0) return 1;
   return isTranspose(layout) ? 2 : std::clamp<uint64_t>(256 / layout.run, 2, 32);
-}
-
-Range hugePagesIn(uint64_t address, uint64_t bytes) {
-  const uint64_t first = ceilDiv(address, kHugePageBytes);
-  return {first, std::max(first, (address + bytes) / kHugePageBytes)};
 }
 
 }  // namespace
@@ -43,8 +38,21 @@ HostWork::HostWork(Vector<Copy> copies, uint64_t threads, bool streaming)
 }
 
 void HostWork::prefault(const Memory& result) {
+  if (result.size < 2 * kHugePageBytes) return;
   adviseHugePages(result.address, result.size);
-  untouchedPages_ = hugePagesIn(result.address, result.size);
+  const Range bytes{result.address, result.address + result.size};
+  const uint64_t first = bytes.begin / kHugePageBytes;
+  // The ends of the result, and all of it where the system has no huge pages, are small pages.
+  const auto touch = [=](uint64_t page) {
+    const uint64_t start = (first + page) * kHugePageBytes;
+    const uint64_t end = std::min(start + kHugePageBytes, bytes.end);
+    for (uint64_t at = std::max(start, bytes.begin); at < end; at += kPageBytes) {
+      *reinterpret_cast<volatile char*>(at) = 0;
+    }
+  };
+  // Some cores are left to the collector, which would otherwise pause JavaScript for longer.
+  const uint64_t threads = threads_ - threads_ / 4;
+  prefault_ = std::make_unique<Errand>(ceilDiv(bytes.end, kHugePageBytes) - first, threads, touch);
 }
 
 bool HostWork::run(Deadline deadline, uint64_t mostThreads) {
@@ -57,12 +65,7 @@ bool HostWork::run(Deadline deadline, uint64_t mostThreads) {
       checked = copy.memory[side];
     }
   }
-  if (auto& [page, end] = untouchedPages_; page < end) {
-    page = shareWork(page, end, threads_, deadline, [](uint64_t number) {
-      *reinterpret_cast<volatile char*>(number * kHugePageBytes) = 0;
-    });
-    return false;
-  }
+  if (prefault_ && !prefault_->finish(deadline)) return false;
   next_ = shareWork(
       next_, parts_.back().end, std::min(threads_, mostThreads), deadline, [this](uint64_t piece) {
         const auto part = std::ranges::upper_bound(parts_, piece, {}, &Part::end);
@@ -74,10 +77,9 @@ bool HostWork::run(Deadline deadline, uint64_t mostThreads) {
 }
 
 void adviseHugePages(uint64_t address, uint64_t bytes) {
-  const Range pages = hugePagesIn(address, bytes);
-  if (pages.begin == pages.end) return;
-  madvise(reinterpret_cast<void*>(pages.begin * kHugePageBytes),
-          (pages.end - pages.begin) * kHugePageBytes, MADV_HUGEPAGE);
+  const uint64_t begin = roundUp(address, kHugePageBytes);
+  const uint64_t end = (address + bytes) / kHugePageBytes * kHugePageBytes;
+  if (begin < end) madvise(reinterpret_cast<void*>(begin), end - begin, MADV_HUGEPAGE);
 }
 
 }  // namespace m3d

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/copy.h"
-#include "core/tuning.h"
+#include "core/thread_pool.h"
 
 namespace m3d {
 
@@ -11,8 +11,8 @@ class HostWork {
   // The copies must not depend on each other.
   HostWork(Vector<Copy> copies, uint64_t threads, bool streaming);
 
-  // Starts by faulting a new result in as huge pages, one per thread at a time: threads that share
-  // a copy would all wait for the same page.
+  // Starts to fault a new result in, a huge page per thread: threads that share a copy would all
+  // wait for the same page. It overlaps the garbage collection that the result may have set off.
   void prefault(const Memory& result);
 
   // True once all is done. Throws if JavaScript has taken a buffer away since the last slice.
@@ -27,7 +27,7 @@ class HostWork {
   Vector<Copy> copies_;
   Vector<Part> parts_;
   uint64_t threads_;
-  Range untouchedPages_{};
+  std::unique_ptr<Errand> prefault_;
   uint64_t next_ = 0;
   bool streaming_;
 };

@@ -9,6 +9,24 @@
 #include <thread>
 
 namespace m3d {
+
+struct Errand::State {
+  // False if no call was left to make.
+  bool takeOne() {
+    const uint64_t index = next++;
+    if (index >= count) return false;
+    work(index);
+    ++done;
+    return true;
+  }
+
+  const uint64_t count;
+  const uint64_t helpers;
+  const std::function<void(uint64_t)> work;
+  std::atomic<uint64_t> next = 0;
+  std::atomic<uint64_t> done = 0;
+};
+
 namespace {
 
 struct Share {
@@ -31,9 +49,8 @@ class Pool {
     // While another JavaScript thread has the pool, this one gets on with its work alone.
     const std::unique_lock turn(turn_, std::try_to_lock);
     if (!turn) return share.take();
-    grow(std::min(helpers, kMaxHelpers));
     share_ = &share;
-    wanted_ = std::min(helpers, started_);
+    wanted_ = grow(helpers);
     ++round_;
     wake(0);
     share.take();
@@ -42,6 +59,16 @@ class Pool {
     for (int spins = 0; inside_ != 0; ++spins) {
       spins < 4096 ? relaxCpu() : std::this_thread::yield();
     }
+  }
+
+  // Takes the place of any other errand, whose owner will post that one again.
+  void post(std::shared_ptr<Errand::State> errand) {
+    {
+      const std::lock_guard lock(errandMutex_);
+      wantedForErrand_ = grow(errand->helpers);
+      errand_ = std::move(errand);
+    }
+    wake(0);
   }
 
  private:
@@ -54,16 +81,31 @@ class Pool {
     std::atomic<bool> asleep = false;
   };
 
-  void grow(uint64_t count) {
+  // Returns how many of `count` helpers there are.
+  uint64_t grow(uint64_t count) {
+    count = std::min(count, kMaxHelpers);
+    if (started_ >= count) return count;
+    const std::lock_guard lock(growing_);
     try {
-      for (; started_ < count; ++started_) std::thread(&Pool::serve, this, started_).detach();
+      for (; started_ < count; ++started_)
+        std::thread(&Pool::serve, this, started_.load()).detach();
     } catch (const std::system_error&) {
-      return;  // At the process's thread limit, the threads there are do the work.
+      return started_;  // At the process's thread limit, the threads there are do the work.
     }
+    return count;
+  }
+
+  void runErrand() {
+    std::unique_lock lock(errandMutex_);
+    const auto errand = errand_;
+    lock.unlock();
+    if (errand->takeOne()) return;
+    lock.lock();
+    if (errand_ == errand) wantedForErrand_ = 0;
   }
 
   void wake(uint64_t index) {
-    if (index >= wanted_ || !helpers_[index].asleep) return;
+    if ((index >= wanted_ && index >= wantedForErrand_) || !helpers_[index].asleep) return;
     Helper& helper = helpers_[index];
     {
       const std::lock_guard lock(helper.mutex);
@@ -90,13 +132,16 @@ class Pool {
         ++inside_;
         if (round_ == round) share_->take();
         --inside_;
+      } else if (index < wantedForErrand_) {
+        wakeNext();
+        runErrand();
       } else if (Clock::now() < idleAt) {
         relaxCpu();
         continue;
       } else {
         std::unique_lock lock(self.mutex);
         self.asleep = true;
-        if (openRound() != 0) self.asleep = false;
+        if (openRound() != 0 || index < wantedForErrand_) self.asleep = false;
         self.woken.wait(lock, [&] { return !self.asleep; });
         lock.unlock();
         wakeNext();
@@ -106,24 +151,50 @@ class Pool {
   }
 
   std::mutex turn_;
-  uint64_t started_ = 0;
+  std::mutex growing_;
+  std::atomic<uint64_t> started_ = 0;
+  std::mutex errandMutex_;
+  std::shared_ptr<Errand::State> errand_;
   Share* share_ = nullptr;
   alignas(64) std::atomic<uint64_t> round_ = 0;  // Odd while `share_` is open.
   std::atomic<uint64_t> wanted_ = 0;
+  std::atomic<uint64_t> wantedForErrand_ = 0;
   alignas(64) std::atomic<uint64_t> inside_ = 0;
   std::array<Helper, kMaxHelpers> helpers_;
 };
+
+// Never destroyed: its threads outlive static destructors.
+Pool& pool() {
+  static Pool& instance = *new Pool;
+  return instance;
+}
 
 }  // namespace
 
 uint64_t shareWork(uint64_t first, uint64_t end, uint64_t threads, Deadline deadline,
                    const std::function<void(uint64_t)>& work) {
-  // Never destroyed: its threads outlive static destructors.
-  static Pool& pool = *new Pool;
   Share share{first, end, deadline, work};
   threads = std::min(threads, end - first);
-  threads > 1 ? pool.run(share, threads - 1) : share.take();
+  threads > 1 ? pool().run(share, threads - 1) : share.take();
   return std::min(share.next.load(), end);
+}
+
+Errand::Errand(uint64_t count, uint64_t threads, std::function<void(uint64_t)> work)
+    : state_(new State{count, std::min(threads - 1, count), std::move(work)}) {
+  pool().post(state_);
+}
+
+Errand::~Errand() {
+  const uint64_t begun = std::min(state_->next.exchange(state_->count), state_->count);
+  while (state_->done < begun) std::this_thread::yield();
+}
+
+bool Errand::finish(Deadline deadline) {
+  if (state_->next < state_->count) pool().post(state_);
+  while (state_->done < state_->count && Clock::now() < deadline) {
+    if (!state_->takeOne()) std::this_thread::yield();
+  }
+  return state_->done == state_->count;
 }
 
 }  // namespace m3d

@@ -2,7 +2,7 @@ const assert = require('node:assert/strict');
 const { getEventListeners } = require('node:events');
 const { copy } = require('cuda-memcpy3d');
 const { holdStream } = require('../../dist/testing');
-const { assertCode, sleep, turn, watch } = require('./support/async');
+const { assertCode, collectGarbage, sleep, turn, watch } = require('./support/async');
 const { expectBytes, expectFilled, KiB, MiB, noise } = require('./support/bytes');
 const { isolated } = require('./support/isolated');
 const { calls, contentsOf, disposeAll, filledPlace, places } = require('./support/places');
@@ -52,6 +52,27 @@ async function abortDuring(device, operation, stage, byteLength) {
 }
 
 isolated(__filename, 'cancellation', (cell, deviceName) => {
+  cell(
+    'results that are dropped while their pages fault in spoil no others',
+    async ({ device }) => {
+      const expected = noise(40 * MiB);
+      const { view: volume } = filledPlace('device', device, expected);
+      const streams = [device.createStream(), device.createStream()];
+      for (let round = 0; round < 6; round++) {
+        const controller = new AbortController();
+        const dropped = watch(volume.read({ stream: streams[0], signal: controller.signal }));
+        const kept = volume.read({ stream: streams[1] });
+        for (let i = 0; i <= round; i++) await turn();
+        controller.abort(reason);
+        const { error, value } = await dropped.done;
+        if (error) assert.equal(error, reason);
+        else expectBytes(value.data, expected);
+        await collectGarbage();
+        expectBytes((await kept).data, expected);
+      }
+    },
+  );
+
   for (const operation of operations) {
     const title = `${operation[0]} ${operation[1]} to ${operation[2]}`;
 
