@@ -28,6 +28,7 @@ struct Allocation {
   // The backend whose queues can reach it. Null for memory that only the host can.
   std::shared_ptr<Backend> backend;
   std::function<void()> release;
+  bool imported = false;  // From another process, and so perhaps on another GPU, without atomics.
   std::atomic<bool> abandoned = false;  // Something that we cannot track still points here.
 
   ArrayShape array;

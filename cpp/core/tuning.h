@@ -18,16 +18,22 @@ namespace tuning {
 // Over the link, the copy engine beats a kernel from this row width up, and on this few rows.
 inline constexpr uint64_t kDirectRowBytes = 256;
 inline constexpr uint64_t kDirectRows = 1024;
+// It needs wider rows where they lie back to back in host memory and do not fill whole lines.
+inline constexpr uint64_t kDirectRaggedRowBytes = 768;
 // Pinned rows narrower than this are gathered by host threads, once there are enough of them.
 inline constexpr uint64_t kThinPinnedRowBytes = 48;
 inline constexpr uint64_t kThinPinnedRows = 8192;
 // Misaligned rows of this many narrow words are moved as shifted 16-byte words instead.
 inline constexpr uint64_t kRealignRowWords = 16;
+// The sectors at the ends of such rows are fetched first, in a copy too large for the GPU's cache.
+inline constexpr uint64_t kFetchedEdgesBytes = 16 * kMiB;
 
 // Copies up to this size share a launch with their neighbours in a batch, or in a queue.
 inline constexpr uint64_t kBatchedBytes = 4 * kMiB;
 inline constexpr uint64_t kMergedBytes = 256 * kKiB;
 inline constexpr uint64_t kMergedCopies = 256;
+// By this launch, sending a batch's table over the link has cost as much as allocating room for it.
+inline constexpr uint64_t kLaunchesToKeepTable = 8;
 
 // Nothing overlaps a staged copy's first and last chunk, while each chunk costs about as much as
 // moving this many bytes. The best chunk is the geometric mean of this and the whole copy.
@@ -48,10 +54,12 @@ inline constexpr uint64_t kStreamingBytes = 1 * kMiB;
 inline constexpr uint64_t kStreamingUploadBytes = 64 * kKiB;
 inline constexpr uint64_t kCachedUploadBytes = 256 * kMiB;
 
-// The longest turn on the event loop, and how long a thread polls before it sleeps.
+// The longest turn on the event loop, and how long a thread polls before it sleeps or asks the
+// driver.
 inline constexpr uint64_t kSliceMicros = 500;
 inline constexpr uint64_t kLoopPollMicros = 2000;
 inline constexpr uint64_t kPoolPollMicros = 200;
+inline constexpr uint64_t kMarkPollMicros = 500;
 
 }  // namespace tuning
 }  // namespace m3d

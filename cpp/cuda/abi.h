@@ -34,6 +34,7 @@ inline constexpr int kPointerOnDevice = 3;
 inline constexpr int kPointerIsManaged = 8;
 inline constexpr int kPointerOrdinal = 9;
 inline constexpr int kComputeMajor = 75;
+inline constexpr int kConcurrentManagedAccess = 89;
 
 // The source and the destination fields of CUDA_MEMCPY3D have one layout.
 struct CopyEnd {
@@ -107,6 +108,7 @@ using Ipc = std::array<uint8_t, 64>;
   X(cuStreamQuery, Handle)                                                                        \
   X(cuStreamSynchronize, Handle)                                                                  \
   X(cuStreamWaitEvent, Handle, Handle, unsigned)                                                  \
+  X(cuStreamWriteValue32_v2, Handle, Pointer, uint32_t, unsigned)                                 \
   X(cuEventCreate, Handle*, unsigned)                                                             \
   X(cuEventDestroy_v2, Handle)                                                                    \
   X(cuEventRecord, Handle, Handle)                                                                \

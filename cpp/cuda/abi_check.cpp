@@ -37,6 +37,7 @@ static_assert(kPointerOnDevice == CU_POINTER_ATTRIBUTE_DEVICE_POINTER);
 static_assert(kPointerIsManaged == CU_POINTER_ATTRIBUTE_IS_MANAGED);
 static_assert(kPointerOrdinal == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL);
 static_assert(kComputeMajor == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
+static_assert(kConcurrentManagedAccess == CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS);
 static_assert(ArrayShape::kLayered == CUDA_ARRAY3D_LAYERED &&
               ArrayShape::kCubemap == CUDA_ARRAY3D_CUBEMAP);
 static_assert(ArrayShape::kSurface == CUDA_ARRAY3D_SURFACE_LDST &&

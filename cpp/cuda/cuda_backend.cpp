@@ -35,9 +35,7 @@ bool isReadable(uint64_t address) {
 class CudaBackend : public Backend {
  public:
   explicit CudaBackend(int ordinal) : ordinal_(ordinal) {
-    int major = 0;
-    check(driver().cuDeviceGetAttribute(&major, kComputeMajor, deviceAt(ordinal)), "query the GPU");
-    if (major < kOldestComputeMajor) {
+    if (const int major = deviceAttribute(kComputeMajor); major < kOldestComputeMajor) {
       fail(kNoDevice, "", describeGpu(ordinal).name, " has compute capability ", major,
            ".x; use a GPU of 7.0 or later");
     }
@@ -46,6 +44,14 @@ class CudaBackend : public Backend {
     check(cu()->cuModuleLoadData(&module, kKernelsPtx), "load the copy kernels");
     check(cu()->cuModuleGetFunction(&context_.copyOne, module, "copyOne"), "find a kernel");
     check(cu()->cuModuleGetFunction(&context_.copyMany, module, "copyMany"), "find a kernel");
+    // Without this ability, as under WSL, the host may touch managed memory only after the driver
+    // itself has waited.
+    if (deviceAttribute(kConcurrentManagedAccess) != 0) {
+      Pointer marks = 0;
+      check(cu()->cuMemHostAlloc(&marks, sizeof(Marks), kPortableAndMapped),
+            "allocate pinned memory");
+      context_.marks = new (reinterpret_cast<void*>(marks)) Marks;
+    }
   }
 
   int ordinal() const override { return ordinal_; }
@@ -203,6 +209,7 @@ class CudaBackend : public Backend {
     Pointer address = 0;
     checkOpened(cu()->cuIpcOpenMemHandle_v2(&address, handle, kIpcLazyPeerAccess));
     auto allocation = reachable(Kind::kDevice, address, 0);
+    allocation->imported = true;
     allocation->release = later(driver().cuIpcCloseMemHandle, address);
     Pointer base = 0;
     size_t bytes = 0;
@@ -219,6 +226,12 @@ class CudaBackend : public Backend {
 
  private:
   Current cu() const { return Current(context_.handle); }
+
+  int deviceAttribute(int which) const {
+    int value = 0;
+    check(driver().cuDeviceGetAttribute(&value, which, deviceAt(ordinal_)), "query the GPU");
+    return value;
+  }
 
   static void checkOpened(Result result) {
     if (result != 0) {

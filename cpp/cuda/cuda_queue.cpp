@@ -87,7 +87,25 @@ void CudaQueue::wait(Fence& fence) {
       "wait for an event");
 }
 
+// A word that the stream writes shows half a microsecond before the driver knows. It never shows
+// after an error, or if another thread's ticket has replaced it.
+bool CudaQueue::finishesSoon() {
+  if (context_.marks == nullptr) return false;
+  const uint32_t ticket = ++context_.marks->lastTicket;
+  const auto& word = context_.marks->words[ticket % context_.marks->words.size()];
+  const auto address = reinterpret_cast<Pointer>(&word);
+  if (Current(context_.handle)->cuStreamWriteValue32_v2(stream_, address, ticket, 0) != 0)
+    return false;
+  for (const Deadline end = Clock::now() + Micros(tuning::kMarkPollMicros); Clock::now() < end;) {
+    for (int poll = 0; poll < 256; ++poll) {
+      if (word == ticket) return true;
+    }
+  }
+  return false;
+}
+
 void CudaQueue::finish() {
+  if (finishesSoon()) return;
   check(Current(context_.handle)->cuStreamSynchronize(stream_), "finish a copy");
 }
 

@@ -5,11 +5,18 @@
 
 namespace m3d::cuda {
 
+// Pinned words that streams write their tickets to. Threads may share them.
+struct Marks {
+  std::atomic<uint32_t> lastTicket = 0;
+  alignas(64) std::array<std::atomic<uint32_t>, 256> words{};
+};
+
 // A GPU's primary context, with our kernels loaded.
 struct Context {
   Handle handle = 0;
   Handle copyOne = 0;
   Handle copyMany = 0;
+  Marks* marks = nullptr;  // Null where only the driver can tell that a stream has finished.
 };
 
 class CudaFence : public Fence {
@@ -40,6 +47,7 @@ class CudaQueue : public Queue {
   uint64_t handle() const override { return stream_; }
 
  private:
+  bool finishesSoon();
   void launch(Handle function, uint32_t blocks, uint32_t sharedBytes,
               std::array<const void*, 2> arguments);
 

@@ -2,7 +2,7 @@
 // confined: it prints one JSON line per scenario.
 const assert = require('node:assert/strict');
 const { writeSync } = require('node:fs');
-const { copy, explain, openDevice, view } = require('cuda-memcpy3d');
+const { copy, copySync, explain, openDevice, view } = require('cuda-memcpy3d');
 const { codeOf, firstWrong, int32View, ramp, readInt32 } = require('./checks');
 const { openDriver } = require('./driver');
 
@@ -120,6 +120,24 @@ const scenarios = {
     const [pointer] = volume.slice(1, null).cudaArrayInterface.data;
     driver.add({ stream: gpu.stream.handle, pointer, count: 2, amount: 100, delayMs: 5 });
     assert.deepEqual([...(await volume.read()).data], [0, 1, 102, 103, 4, 5]);
+  },
+  async 'a host copy waits for a kernel that writes its source'(gpu, driver) {
+    const pinned = gpu.allocPinned(4 * COUNT);
+    await int32View(pinned).write(ramp(COUNT));
+    const { pointer } = pinned;
+    driver.add({ stream: gpu.stream.handle, pointer, count: COUNT, amount: 100, delayMs: 20 });
+    assert.equal(firstWrong((await int32View(pinned).read()).data, 100), -1);
+  },
+  async 'a synchronous copy returns only after a kernel ahead of it'(gpu, driver) {
+    const [memory, pinned] = [gpu.alloc(4 * COUNT), gpu.allocPinned(4 * COUNT)];
+    await int32View(memory).write(ramp(COUNT));
+    const { pointer } = memory;
+    for (const [round, delayMs] of [0, 20, 0].entries()) {
+      driver.add({ stream: gpu.stream.handle, pointer, count: COUNT, amount: 1, delayMs });
+      copySync(int32View(pinned), int32View(memory));
+      const last = new Int32Array(pinned.bytes.buffer).at(-1);
+      assert.equal(last, ramp(COUNT, round + 1).at(-1));
+    }
   },
   async 'an upload queued before the handle was read comes before a kernel'(gpu, driver) {
     const memory = gpu.alloc(4 * COUNT);
