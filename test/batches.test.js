@@ -196,6 +196,29 @@ describeOnDevices('batches', (on) => {
     }
   });
 
+  test('a prepared batch stays right once its table has moved to the device', async () => {
+    const [dst, src] = [0, 1].map(() => on.region('device', 64 * 64));
+    const rows = (region, start, count) =>
+      windowOn(region, 'uint8', {
+        shape: [64, 64],
+        slice: [
+          [start, start + count],
+          [0, 40],
+        ],
+      });
+    const steps = () =>
+      range(0, 16).map((i) =>
+        modelCopy(rows(dst, 60 - 4 * i, 1 + (i % 4)), rows(src, 4 * i, 1 + (i % 4))),
+      );
+    const batch = on.own(prepare(steps()));
+    for (const round of range(0, 6)) {
+      src.load(noise(64 * 64, -round));
+      steps();
+      await Promise.all([batch.run(), batch.run(), batch.run()]);
+      dst.verify(`round ${round}`);
+    }
+  });
+
   test.each([
     ['disposed memory', 'device', (src) => src.dispose(), DISPOSED],
     [

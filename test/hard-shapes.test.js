@@ -1,6 +1,6 @@
 // Shapes that reach the special cases of the kernels, the host loop and the staging pipeline.
 const { copy, view } = require('cuda-memcpy3d');
-const { expectBytes } = require('./support/bytes');
+const { expectBytes, noise } = require('./support/bytes');
 const { checkAll, combinations } = require('./support/cases');
 const { ONE_DTYPE_PER_SIZE, sizeOf } = require('./support/dtypes');
 const { describeOnDevices } = require('./support/harness');
@@ -49,6 +49,19 @@ describeOnDevices('hard shapes', (on) => {
         offset: (shift * 7) % 16,
       },
       from: { shape: [2, 5, width], stride: [5 * (width + 23), width + 23, 1], offset: shift },
+    }));
+  });
+
+  test('ragged rows are packed into a dense buffer at any place in a line', () => {
+    const choices = { offset: [0, 1, 15, 16, 77, 127], width: [16, 17, 31, 100, 186, 1001] };
+    return checkShapes(on, 2 ** 18, choices, ({ offset, width }) => ({
+      to: { shape: [3, 41, width], offset },
+      from: {
+        shape: [3, 41, width],
+        stride: [43 * (width + 5), width + 5, 1],
+        offset: 3,
+        flips: [0],
+      },
     }));
   });
 
@@ -191,6 +204,24 @@ describeOnDevices(
           ],
         },
       })));
+
+    test('large boxes that meet inside a word are written at once on two streams', async () => {
+      const [rows, half] = [17_000, 1001];
+      const volume = on.volume([rows, 2 * half], 'uint8');
+      const source = on.volume([rows, 2 * half], 'uint8');
+      const expected = noise(volume.size);
+      await source.write(expected);
+      const halves = [
+        [0, half],
+        [half, 2 * half],
+      ];
+      await Promise.all(
+        halves.map((x) =>
+          copy(volume.slice(null, x), source.slice(null, x), { stream: on.stream() }),
+        ),
+      );
+      expectBytes((await volume.read()).data, expected);
+    });
 
     test('a transpose of 5 MB', () =>
       checkShapes(on, 5 * MiB, { dtype: ['float64'] }, () => ({

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "core/error.h"
-#include "core/launch.h"
+#include "core/launch_table.h"
 
 namespace m3d {
 
@@ -48,7 +48,7 @@ class Queue {
   virtual ~Queue() = default;
   virtual void copy(const PitchedCopy& copy) = 0;
   virtual void launch(const Launch& launch) = 0;
-  // `address` is where the table has been written, in pinned memory.
+  // `address` is where the table has been written, in pinned or device memory.
   virtual void launch(const LaunchTable& table, uint64_t address) = 0;
   virtual void record(Fence& fence) = 0;
   virtual void wait(Fence& fence) = 0;

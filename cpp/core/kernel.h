@@ -1,14 +1,16 @@
 // The copy kernel. nvcc compiles it for the GPU, and the CPU device runs the very same code.
 //
-// A block of threads moves a fixed share of a Shape, in one of three ways:
+// A block of threads moves a fixed share of a Shape, in one of four ways:
 //   words    one aligned word of 1 to 16 bytes per item; any strides, fills and arrays
 //   realign  one aligned 16-byte word of the destination per item, shifted together from the two
 //            source words that cover it; for wide rows at odd addresses
+//   pack     likewise, but straight through a dense destination, so that a word may span two rows;
+//            for writing over the link, which is slow on anything but whole lines
 //   tiles    a tile read along the source's fastest axis into shared memory, then written along
 //            the destination's; for transposes
 #pragma once
 
-#include "core/kernel_shape.h"
+#include "core/kernel_words.h"
 
 #ifdef __CUDACC__
 #define M3D_UNROLL _Pragma("unroll")
@@ -19,37 +21,6 @@
 #endif
 
 namespace m3d::kernel {
-
-struct alignas(16) Word16 {
-  uint64_t low;
-  uint64_t high;
-};
-
-// Defined by each device.
-template <class Word>
-M3D_KERNEL Word loadSurface(Access access, uint64_t surface, Coordinates at);
-template <class Word>
-M3D_KERNEL void storeSurface(Access access, uint64_t surface, Coordinates at, Word word);
-// Reads a whole word of which some bytes may lie outside the copy.
-template <class Word>
-M3D_KERNEL Word loadCoveringWord(uint64_t address);
-
-template <class Word>
-M3D_KERNEL Word& wordAt(uint64_t address) {
-#ifdef __CUDACC__
-  __builtin_assume(__isGlobal(reinterpret_cast<void*>(address)));
-#endif
-  return *reinterpret_cast<Word*>(address);
-}
-
-template <class Word>
-M3D_KERNEL Word patternAt(uint64_t pattern, uint64_t address) {
-  if constexpr (sizeof(Word) == 16) {
-    return {pattern, pattern};
-  } else {
-    return static_cast<Word>(pattern >> (address % 8 * 8));
-  }
-}
 
 // Returns the position along the axis, and leaves the index into the remaining axes.
 M3D_KERNEL uint32_t split(uint32_t& index, const Axis& axis) {
@@ -111,74 +82,66 @@ M3D_KERNEL void moveWords(const Shape& shape, Addresses base, uint32_t item) {
   }
 }
 
-// Bytes `shift` to `shift` + 15 of two adjacent words.
-M3D_KERNEL Word16 shifted(Word16 first, Word16 second, uint32_t shift) {
-  const uint64_t a = shift < 8 ? first.low : first.high;
-  const uint64_t b = shift < 8 ? first.high : second.low;
-  const uint64_t c = shift < 8 ? second.low : second.high;
-  const uint32_t bits = shift % 8 * 8;
-  return {a >> bits | b << 1 << (63 - bits), b >> bits | c << 1 << (63 - bits)};
-}
-
-// Writes bytes `begin` to `end` - 1 of a word, which include its first or its last byte.
-M3D_KERNEL void storeEdge(uint64_t address, Word16 word, uint32_t begin, uint32_t end) {
-  const uint32_t count = end - begin;
-  const auto store = [&](auto zero) {
-    constexpr uint32_t kBytes = sizeof(zero);
-    if ((count & kBytes) == 0) return;
-    // Each piece is aligned: the wide ones lie towards the word's own edge.
-    const uint32_t at = begin == 0 ? count & ~(2 * kBytes - 1) : begin + (count & (kBytes - 1));
-    wordAt<decltype(zero)>(address + at) =
-        static_cast<decltype(zero)>((at < 8 ? word.low : word.high) >> (at % 8 * 8));
-  };
-  store(uint64_t{});
-  store(uint32_t{});
-  store(uint16_t{});
-  store(uint8_t{});
-}
-
 // axes[0] counts the words that a row of at least 16 bytes can touch.
 M3D_KERNEL void moveRealigned(const Shape& shape, Addresses base, uint32_t item) {
-  constexpr uint32_t kCount = kItemsPerThread;
-  {
-    uint32_t index[kCount];
-    uint32_t word[kCount];
-    Addresses at[kCount];
-    M3D_UNROLL
-    for (uint32_t k = 0; k < kCount; ++k) {
-      index[k] = item + k * kThreads;
-      word[k] = split(index[k], shape.axes[0]);
-      at[k] = base;
-    }
-    locate(shape, 1, index, at);
+  uint32_t index[kItemsPerThread];
+  uint32_t word[kItemsPerThread];
+  Addresses at[kItemsPerThread];
+  M3D_UNROLL
+  for (uint32_t k = 0; k < kItemsPerThread; ++k) {
+    index[k] = item + k * kThreads;
+    word[k] = split(index[k], shape.axes[0]);
+    at[k] = base;
+  }
+  locate(shape, 1, index, at);
 
-    int begin[kCount];
-    int end[kCount];
-    Word16 first[kCount];
-    Word16 second[kCount];
-    M3D_UNROLL
-    for (uint32_t k = 0; k < kCount; ++k) {
-      const int offset = static_cast<int>(word[k] * 16 - static_cast<uint32_t>(at[k].dst % 16));
-      const int left = item + k * kThreads < shape.items ? static_cast<int>(shape.run) - offset : 0;
-      begin[k] = offset < 0 ? -offset : 0;
-      end[k] = left < 16 ? left : 16;
-      at[k].src += offset;
-      at[k].dst += offset;
-      first[k] = second[k] = {shape.srcObject, shape.srcObject};
-      if (end[k] <= 0 || shape.srcAccess == Access::kPattern) continue;
-      const int shift = static_cast<int>(at[k].src % 16);
-      if (shift + begin[k] < 16) first[k] = loadCoveringWord<Word16>(at[k].src - shift);
-      if (shift + end[k] > 16) second[k] = loadCoveringWord<Word16>(at[k].src - shift + 16);
+  const bool fills = shape.srcAccess == Access::kPattern;
+  int begin[kItemsPerThread];
+  int end[kItemsPerThread];
+  Cover covers[kItemsPerThread];
+  M3D_UNROLL
+  for (uint32_t k = 0; k < kItemsPerThread; ++k) {
+    const int offset = static_cast<int>(word[k] * 16 - static_cast<uint32_t>(at[k].dst % 16));
+    const int left = item + k * kThreads < shape.items ? static_cast<int>(shape.run) - offset : 0;
+    begin[k] = offset < 0 ? -offset : 0;
+    end[k] = left < 16 ? left : 16;
+    at[k].dst += offset;
+    at[k].src += offset;
+    covers[k].load(at[k].src, begin[k], fills ? 0 : end[k]);
+    if (shape.fetchesEdges && left > 0 && (word[k] == 0 || left <= 16)) {
+      fetchSector(at[k].dst + begin[k]);
     }
-    M3D_UNROLL
-    for (uint32_t k = 0; k < kCount; ++k) {
-      const Word16 value = shifted(first[k], second[k], at[k].src % 16);
-      if (end[k] - begin[k] == 16) {
-        wordAt<Word16>(at[k].dst) = value;
-      } else if (end[k] > 0) {
-        storeEdge(at[k].dst, value, begin[k], end[k]);
-      }
+  }
+  M3D_UNROLL
+  for (uint32_t k = 0; k < kItemsPerThread; ++k) {
+    const Word16 value =
+        fills ? patternAt<Word16>(shape.srcObject, 0) : covers[k].bytesAt(at[k].src);
+    if (end[k] > 0) storeBytes(at[k].dst, value, begin[k], end[k]);
+  }
+}
+
+// axes[0] counts the bytes of a row, and `run` those of the whole destination.
+M3D_KERNEL void movePacked(const Shape& shape, Addresses base, uint32_t item) {
+  M3D_NO_UNROLL
+  for (uint32_t k = 0; k < kItemsPerThread; ++k, item += kThreads) {
+    const int offset = static_cast<int>(item * 16 - base.dst % kPackedLineBytes);
+    const int left = static_cast<int>(shape.run) - offset;
+    const int begin = offset < 0 ? -offset : 0;
+    const int end = left < 16 ? left : 16;
+    Word16 value{};
+    for (int done = begin; done < end;) {
+      uint32_t row[1] = {static_cast<uint32_t>(offset + done)};
+      const int rowStart = done - static_cast<int>(split(row[0], shape.axes[0]));
+      const int rowEnd = rowStart + static_cast<int>(shape.axes[0].size);
+      Addresses at[1] = {base};
+      locate(shape, 1, row, at);
+      Cover cover;
+      const uint64_t from = at[0].src - rowStart;
+      cover.load(from, done, rowEnd < end ? rowEnd : end);
+      value = splice(value, cover.bytesAt(from), done);
+      done = rowEnd;
     }
+    if (begin < end) storeBytes(base.dst + offset, value, begin, end);
   }
 }
 
@@ -259,6 +222,9 @@ M3D_KERNEL void runBlock(const Shape& shape, Addresses at, uint32_t block, void*
   const uint32_t item = block * kItemsPerBlock;
   if (shape.mode == Mode::kRealign) {
     return threads.each([&](uint32_t thread) { moveRealigned(shape, at, item + thread); });
+  }
+  if (shape.mode == Mode::kPack) {
+    return threads.each([&](uint32_t thread) { movePacked(shape, at, item + thread); });
   }
   withWord(shape.wordBytes, [&](auto word) {
     using Word = decltype(word);

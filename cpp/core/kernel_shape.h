@@ -21,6 +21,7 @@ static_assert(kThreads << kTileStepsShift == kTileItems);
 // Padded so that a column of the tile lies across the banks of shared memory.
 constexpr uint32_t kTilePadBytes = 4;
 constexpr uint32_t kMaxAxes = 6;
+constexpr uint32_t kPackedLineBytes = 128;
 
 // An opaque array's "address" packs its coordinates, so that it has strides like any memory.
 constexpr uint64_t kArrayRowStride = uint64_t{1} << 24;
@@ -34,7 +35,7 @@ struct Coordinates {
   int x, y, z;
 };
 
-enum class Mode : uint8_t { kWords, kRealign, kTiles };
+enum class Mode : uint8_t { kWords, kRealign, kPack, kTiles };
 enum class Access : uint8_t {
   kLinear,
   kPattern,
@@ -65,8 +66,9 @@ struct Shape {
   Access srcAccess;
   Access dstAccess;
   uint8_t wordBytes;
-  uint32_t rank;
-  uint32_t items;  // For tiles, the number of tiles.
+  uint16_t rank;
+  bool fetchesEdges;  // Of realigned rows.
+  uint32_t items;     // For tiles, the number of tiles.
   uint32_t run;
   uint64_t srcObject;  // The fill pattern or a surface.
   uint64_t dstObject;

@@ -2,17 +2,11 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstring>
 
 namespace m3d {
 namespace {
 
 using kernel::Access;
-
-constexpr uint64_t kMinTaskBytes = 16 * kKiB;
-constexpr uint64_t kMaxTaskBytes = 64 * kKiB;
-constexpr uint64_t kTasksToFillDevice = 4096;
-constexpr uint64_t kMaxTableBytes = 256 * kKiB;
 
 uint32_t ceilLog2(uint64_t value) { return std::bit_width(value - 1); }
 
@@ -33,18 +27,39 @@ Access accessOf(const Memory* memory) {
   return memory->kind() == Kind::kArray ? memory->allocation->array.access() : Access::kLinear;
 }
 
+// Whether rows of the destination start or end inside a memory sector. A row may span an `axis`.
+bool splitsSectors(const Layout& layout, uint64_t rowBytes, int axis = -1) {
+  constexpr uint64_t kSectorBytes = 32;
+  uint64_t bits = layout.address[kDst] | rowBytes;
+  for (int a = 0; a < layout.rank; ++a) bits |= a == axis ? 0 : layout.axes[a].stride[kDst];
+  return bits % kSectorBytes != 0;
+}
+
+// Whether the destination holds the rows back to back, in the order of the axes.
+bool isPacked(const Layout& layout) {
+  auto stride = static_cast<int64_t>(layout.run);
+  for (int a = 0; a < layout.rank; stride *= static_cast<int64_t>(layout.axes[a++].size)) {
+    if (layout.axes[a].stride[kDst] != stride) return false;
+  }
+  return true;
+}
+
 // Returns the shared memory that the tiles need, or 0 if this is no transpose worth tiling.
-uint32_t shapeTiles(kernel::Shape& shape, const Layout& layout) {
+uint32_t shapeTiles(kernel::Shape& shape, const Layout& layout, bool readsHost) {
   const int rows = layout.fastestAxis(kDst);
   const int columns = layout.fastestAxis(kSrc);
   if (columns < 0 || rows == columns || layout.run != shape.wordBytes || layout.run > 8) return 0;
 
-  // Square where both axes are long; otherwise the longer one takes what the shorter leaves.
+  // Square, but longer along the destination where each end of a row would split a sector, unless
+  // that shortens reads over the link. A short axis leaves its share to the other.
   const uint64_t rowCount = layout.axes[rows].size;
   const uint64_t columnCount = layout.axes[columns].size;
-  const uint32_t shortShift =
-      std::clamp(ceilLog2(std::min(rowCount, columnCount)), 2U, kernel::kTileShift / 2);
-  const uint32_t rowShift = rowCount < columnCount ? shortShift : kernel::kTileShift - shortShift;
+  const bool stretched = !readsHost && splitsSectors(layout, rowCount * layout.run, rows);
+  const uint32_t wanted = kernel::kTileShift / 2 + (!stretched ? 0 : layout.run == 1 ? 2 : 1);
+  const uint32_t leftByColumns =
+      kernel::kTileShift - std::min(ceilLog2(columnCount), kernel::kTileShift);
+  const uint32_t rowShift = std::clamp(
+      std::min(ceilLog2(rowCount), std::max(wanted, leftByColumns)), 2U, kernel::kTileShift - 2);
   const uint64_t tileRows = uint64_t{1} << rowShift;
   const uint64_t tileColumns = kernel::kTileItems >> rowShift;
   const uint64_t used = std::min(rowCount, tileRows) * std::min(columnCount, tileColumns);
@@ -64,12 +79,44 @@ uint32_t shapeTiles(kernel::Shape& shape, const Layout& layout) {
   return tileRows * (tileColumns * layout.run + roundUp(kernel::kTilePadBytes, layout.run));
 }
 
+void shapeRows(kernel::Shape& shape, const Layout& layout, const Allocation& target) {
+  const int64_t word = shape.wordBytes;
+  const bool writesHost = target.kind == Kind::kPinned;
+  const bool linear = shape.dstAccess == Access::kLinear && shape.srcAccess <= Access::kPattern;
+  const bool hasGaps = layout.rank > 0 && magnitude(layout.axes[0].stride[kDst]) > layout.run;
+  // A partly written sector that leaves the cache costs the GPU's memory a slow read and rewrite.
+  shape.fetchesEdges = hasGaps && layout.bytes() >= tuning::kFetchedEdgesBytes &&
+                       splitsSectors(layout, layout.run) && target.kind == Kind::kDevice &&
+                       !target.imported;
+  // The ragged ends of realigned rows would each cross the link as a write of their own.
+  const uint64_t realignFrom =
+      writesHost ? tuning::kDirectRowBytes : tuning::kRealignRowWords * word;
+  const bool packs = writesHost && shape.srcAccess == Access::kLinear && word < 16 &&
+                     layout.run >= 16 && isPacked(layout);
+
+  if (packs) {
+    shape.mode = kernel::Mode::kPack;
+    addAxis(shape, {layout.run, {}});
+  } else if (linear && (word < 16 || shape.fetchesEdges) && layout.run >= realignFrom) {
+    shape.mode = kernel::Mode::kRealign;
+    addAxis(shape, {ceilDiv(layout.run + 16 - word, 16), {}});
+  } else if (layout.run > shape.wordBytes || layout.rank == 0) {
+    addAxis(shape, {layout.run / word, {word, word}});
+  }
+  if (shape.mode != kernel::Mode::kWords && layout.rank == 0) addAxis(shape, {1, {}});
+  for (int a = 0; a < layout.rank; ++a) addAxis(shape, layout.axes[a]);
+  if (!packs) return;
+  shape.run = layout.bytes();
+  shape.items = ceilDiv(shape.run + kernel::kPackedLineBytes, 16);
+}
+
 }  // namespace
 
-Launch::Launch(const Copy& copy, Layout layout) {
+Launch::Launch(const Copy& copy) {
+  Layout layout = copy.layout;
   // Scattered accesses cost far more over the link than on the device.
   const bool readsHost = !copy.isFill() && copy.memory[kSrc]->kind() == Kind::kPinned;
-  layout.normalize(readsHost ? kSrc : kDst);
+  if (readsHost) layout.normalize(kSrc);
   at = {layout.address[kSrc], layout.address[kDst]};
   shape.srcAccess = accessOf(copy.memory[kSrc]);
   shape.dstAccess = accessOf(copy.memory[kDst]);
@@ -79,79 +126,11 @@ Launch::Launch(const Copy& copy, Layout layout) {
   shape.run = layout.run;
   shape.items = 1;
 
-  const bool linear = shape.dstAccess == Access::kLinear && shape.srcAccess <= Access::kPattern;
-  if (linear && !copy.isFill()) sharedBytes = shapeTiles(shape, layout);
-  if (sharedBytes > 0) {
-    blocks = shape.items;
-    return;
+  if (shape.srcAccess == Access::kLinear && shape.dstAccess == Access::kLinear) {
+    sharedBytes = shapeTiles(shape, layout, readsHost);
   }
-  const int64_t word = shape.wordBytes;
-  // The ragged ends of realigned rows would each cross the link as a write of their own.
-  const bool writesHost = copy.memory[kDst]->kind() == Kind::kPinned;
-  const uint64_t realignFrom =
-      writesHost ? tuning::kDirectRowBytes : tuning::kRealignRowWords * word;
-  if (linear && word < 16 && layout.run >= realignFrom) {
-    shape.mode = kernel::Mode::kRealign;
-    addAxis(shape, {ceilDiv(layout.run + 16 - word, 16), {}});
-    if (layout.rank == 0) addAxis(shape, {1, {}});
-  } else if (layout.run > shape.wordBytes || layout.rank == 0) {
-    addAxis(shape, {layout.run / word, {word, word}});
-  }
-  for (int a = 0; a < layout.rank; ++a) addAxis(shape, layout.axes[a]);
-  blocks = ceilDiv(shape.items, kernel::kItemsPerBlock);
-}
-
-LaunchTable::LaunchTable(uint64_t totalBytes)
-    : taskBytes_(std::clamp(totalBytes / kTasksToFillDevice, kMinTaskBytes, kMaxTaskBytes)) {}
-
-uint64_t LaunchTable::mostBytesFor(uint64_t copies, uint64_t totalBytes) {
-  return copies * sizeof(kernel::Shape) +
-         (copies + totalBytes / kMinTaskBytes) * sizeof(kernel::Task);
-}
-
-bool LaunchTable::repeatsLast(const Copy& copy) const {
-  const auto moved = [&](Side side) {
-    return copy.layout.address[side] - last_.layout.address[side];
-  };
-  const uint64_t word = shapes_.back().wordBytes;
-  return copy.memory == last_.memory && copy.pattern == last_.pattern &&
-         ((moved(kSrc) | moved(kDst)) & (word - 1)) == 0 && copy.layout.sameShapeAs(last_.layout);
-}
-
-void LaunchTable::add(const Copy& copy) {
-  const auto [src, dst] = copy.layout.address;
-  if (shapes_.empty() || !repeatsLast(copy)) {
-    const Launch launch(copy, copy.layout);
-    shapes_.push_back(launch.shape);
-    sharedBytes_ = std::max(sharedBytes_, launch.sharedBytes);
-    last_ = copy;
-    lastShift_ = {launch.at.src - src, launch.at.dst - dst};
-    lastBlocks_ = launch.blocks;
-    lastBlocksPerTask_ = ceilDiv(launch.blocks, ceilDiv(copy.layout.bytes(), taskBytes_));
-  }
-  const auto shapeOffset = static_cast<uint32_t>((shapes_.size() - 1) * sizeof(kernel::Shape));
-  for (uint32_t first = 0; first < lastBlocks_; first += lastBlocksPerTask_) {
-    const uint32_t last = std::min(first + lastBlocksPerTask_, lastBlocks_);
-    tasks_.push_back({{src + lastShift_.src, dst + lastShift_.dst},
-                      shapeOffset,
-                      static_cast<uint16_t>(first),
-                      static_cast<uint16_t>(last)});
-  }
-}
-
-bool LaunchTable::isFull() const { return bytes() >= kMaxTableBytes; }
-
-uint64_t LaunchTable::bytes() const {
-  return tasks_.size() * sizeof(kernel::Task) + shapes_.size() * sizeof(kernel::Shape);
-}
-
-void LaunchTable::writeTo(uint64_t address) const {
-  auto* out = reinterpret_cast<kernel::Task*>(address);
-  for (kernel::Task task : tasks_) {
-    task.shapeOffset += tasks_.size() * sizeof(kernel::Task);
-    *out++ = task;
-  }
-  std::memcpy(static_cast<void*>(out), shapes_.data(), shapes_.size() * sizeof(kernel::Shape));
+  if (sharedBytes == 0) shapeRows(shape, layout, *copy.memory[kDst]->allocation);
+  blocks = sharedBytes > 0 ? shape.items : ceilDiv(shape.items, kernel::kItemsPerBlock);
 }
 
 }  // namespace m3d

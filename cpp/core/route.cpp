@@ -7,15 +7,28 @@ constexpr uint64_t kMaxPitch = INT32_MAX;  // CU_DEVICE_ATTRIBUTE_MAX_PITCH
 
 bool is(const Memory* memory, Kind kind) { return memory != nullptr && memory->kind() == kind; }
 
+bool hasArray(const Copy& copy) {
+  return is(copy.memory[kSrc], Kind::kArray) || is(copy.memory[kDst], Kind::kArray);
+}
+
+// The row width from which the copy engine is quicker over the link than a kernel.
+uint64_t directRowBytes(const Copy& copy, bool dense) {
+  // A kernel cannot realign the rows of an array, and cuts them into single bytes or pairs.
+  if (hasArray(copy) && copy.layout.alignment() < 4) return tuning::kDirectRowBytes / 2;
+  const bool ragged = dense && copy.layout.run % kernel::kPackedLineBytes != 0;
+  return ragged ? tuning::kDirectRaggedRowBytes : tuning::kDirectRowBytes;
+}
+
 Choice overLink(const Copy& copy, Side pinned, bool deviceOnly) {
   const Layout& layout = copy.layout;
   const bool pitched = asPitched(copy).has_value();
-  // A kernel is slower on rows that it must cut into single bytes or pairs.
-  const uint64_t wideFrom = tuning::kDirectRowBytes / (layout.alignment() < 4 ? 2 : 1);
-  if (pitched && (layout.run >= wideFrom || layout.rows() <= tuning::kDirectRows)) {
-    return {Route::kDirect, "the copy engine is quickest on wide rows, and on few"};
+  if (pitched && layout.rows() <= tuning::kDirectRows) {
+    return {Route::kDirect, "the copy engine is quickest on few rows"};
   }
   const uint64_t row = layout.alone(pinned).run;
+  if (pitched && layout.run >= directRowBytes(copy, row == layout.bytes())) {
+    return {Route::kDirect, "the copy engine is quickest on wide rows"};
+  }
   if (row < tuning::kThinPinnedRowBytes) {
     if (!deviceOnly && layout.bytes() / row >= tuning::kThinPinnedRows) {
       return {Route::kStaged, "host threads gather thin rows faster than the link can", pinned};
@@ -23,7 +36,7 @@ Choice overLink(const Copy& copy, Side pinned, bool deviceOnly) {
   } else if (pitched && row == layout.run) {
     return {Route::kDirect, "each row crosses the link by itself, whoever moves it"};
   }
-  return {Route::kKernel, "the copy engine is slow on thin or strided rows"};
+  return {Route::kKernel, "the copy engine is slow on thin, ragged or strided rows"};
 }
 
 }  // namespace
@@ -94,8 +107,7 @@ Choice Router::choose(const Copy& copy, bool batched) const {
     return {Route::kKernel, "many boxes share one launch"};
   }
   if (crossesLink) return overLink(copy, hostSide, deviceOnly);
-  const bool hasArray = is(copy.memory[kSrc], Kind::kArray) || is(copy.memory[kDst], Kind::kArray);
-  if (hasArray && copy.layout.alignment() < 4 && copy.layout.run >= tuning::kDirectRowBytes &&
+  if (hasArray(copy) && copy.layout.alignment() < 4 && copy.layout.run >= tuning::kDirectRowBytes &&
       asPitched(copy)) {
     return {Route::kDirect,
             "a kernel would move these misaligned array rows a byte or two at a time"};

@@ -9,6 +9,17 @@
 
 namespace m3d {
 
+void issueCopy(Queue& queue, const Copy& copy, Route route) {
+  if (route == Route::kDirect) return queue.copy(asPitched(copy).value());
+  if (copy.layout.bytes() <= kMaxLaunchBytes) return queue.launch(Launch(copy));
+  const Tiling parts(copy.layout, kMaxLaunchBytes);
+  for (uint64_t index = 0; index < parts.count(); ++index) {
+    Copy part{parts.tile(index), copy.memory, copy.pattern};
+    part.layout.normalize(kDst);
+    queue.launch(Launch(part));
+  }
+}
+
 StepRunner::StepRunner(const Step& step, Device& device, Flights& flights)
     : step_(step), device_(device), flights_(flights) {
   if (step.route == Route::kHost) {
@@ -48,14 +59,33 @@ HostWork StepRunner::writeHost(Vector<Copy> copies) {
 Progress StepRunner::runOnDevice() {
   if (step_.touchesHost && flights_.unpacking()) return Progress::kBlocked;
   uint64_t tableAddress = 0;
-  if (step_.table) {
-    auto slot = flights_.takeSlot(step_.table->bytes());
-    if (!slot) return Progress::kBlocked;
-    tableAddress = slot->address;
-    flights_.keep(std::move(slot));
+  if (LaunchTable* table = step_.table.get()) {
+    if (!table->onDevice) {
+      auto slot = flights_.takeSlot(table->bytes());
+      if (!slot) return Progress::kBlocked;
+      tableAddress = slot->address;
+      flights_.keep(std::move(slot));
+      table->writeTo(tableAddress);
+      if (++table->launches == tuning::kLaunchesToKeepTable) keepOnDevice(*table, tableAddress);
+    }
+    if (table->onDevice) tableAddress = table->onDevice->address;
   }
   issue(step_, tableAddress, step_.touchesHost);
   return Progress::kDone;
+}
+
+void StepRunner::keepOnDevice(LaunchTable& table, uint64_t slotAddress) {
+  std::unique_ptr<Memory> kept;
+  try {
+    kept = std::make_unique<Memory>(device_.backend().allocate(Kind::kDevice, table.bytes()));
+  } catch (const Error& error) {
+    if (error.code == kOutOfMemory) return;
+    throw;
+  }
+  const Layout bytes{{slotAddress, kept->address}, table.bytes()};
+  flights_.addOperation(false);
+  issueCopy(flights_.queue(), {bytes, {&device_.staging().memory(), kept.get()}}, Route::kDirect);
+  table.onDevice = std::move(kept);
 }
 
 Progress StepRunner::runOnHost(Deadline deadline) {
@@ -104,25 +134,16 @@ void StepRunner::issueChunk() {
   uint64_t tableAddress = slot_->address + chunk_->bytes;
   flights_.keep(std::move(slot_));
   for (const Step& part : planIndependent(halves, {&device_.backend(), true, std::nullopt})) {
+    if (part.table) part.table->writeTo(tableAddress);
     issue(part, tableAddress, step_.hostSide == kDst || managed_);
     if (part.table) tableAddress += part.table->bytes();
   }
 }
 
 void StepRunner::issue(const Step& step, uint64_t tableAddress, bool touchesHost) {
-  Queue& queue = flights_.queue();
   flights_.addOperation(touchesHost);
-  if (step.table) {
-    step.table->writeTo(tableAddress);
-    return queue.launch(*step.table, tableAddress);
-  }
-  const Copy& copy = step.copies.front();
-  if (step.route == Route::kDirect) return queue.copy(asPitched(copy).value());
-  if (step.bytes <= kMaxLaunchBytes) return queue.launch(Launch(copy, copy.layout));
-  const Tiling parts(copy.layout, kMaxLaunchBytes);
-  for (uint64_t part = 0; part < parts.count(); ++part) {
-    queue.launch(Launch(copy, parts.tile(part)));
-  }
+  if (step.table) return flights_.queue().launch(*step.table, tableAddress);
+  issueCopy(flights_.queue(), step.copies.front(), step.route);
 }
 
 Progress StepRunner::afterChunk(Progress unfinished) {

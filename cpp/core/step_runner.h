@@ -12,11 +12,14 @@ enum class Progress : uint8_t {
   kDone,
 };
 
+// `route` is kDirect or kKernel.
+void issueCopy(Queue& queue, const Copy& copy, Route route);
+
 class StepRunner {
  public:
   StepRunner(const Step& step, Device& device, Flights& flights);
 
-  // Each chunk of a staged copy needs a fence of its own, so seal the flights after this.
+  // A staged chunk needs a fence of its own, so seal the flights before the next.
   // Without a deadline, leaves all host work for later.
   Progress run(const std::shared_ptr<Request>& request, std::optional<Deadline> deadline);
 
@@ -26,6 +29,7 @@ class StepRunner {
   Progress upload(Deadline deadline);
   Progress download(const std::shared_ptr<Request>& request);
 
+  void keepOnDevice(LaunchTable& table, uint64_t slotAddress);
   HostWork writeHost(Vector<Copy> copies);
   bool takeSlotForNextChunk();
   void issueChunk();

@@ -71,24 +71,18 @@ extern "C" __global__ void __launch_bounds__(kThreads, 4)
 }
 
 extern "C" __global__ void __launch_bounds__(kThreads, 4) copyMany(const Task* table) {
-  // The table is in host memory, so each block reads its part over the link just once.
+  // The table may be in host memory, so each block reads its part just once.
   __shared__ Task task;
   __shared__ Shape shape;
-  const auto fetch = [table](auto& to, uint32_t offset, uint32_t firstThread) {
-    const uint32_t word = threadIdx.x - firstThread;
-    if (word < sizeof(to) / 8)
-      reinterpret_cast<uint64_t*>(&to)[word] =
-          reinterpret_cast<const uint64_t*>(table)[offset / 8 + word];
-  };
-  // Bricks all have the first shape, so it is asked for before the task says which is needed.
-  const uint32_t firstShape = gridDim.x * sizeof(Task);
-  fetch(task, blockIdx.x * sizeof(Task), 0);
-  fetch(shape, firstShape, 32);
-  __syncthreads();
-  if (task.shapeOffset != firstShape) {
-    fetch(shape, task.shapeOffset, 0);
+  const auto fetch = [table](auto& to, uint32_t offset) {
+    if (threadIdx.x < sizeof(to) / 8) {
+      reinterpret_cast<uint64_t*>(&to)[threadIdx.x] =
+          reinterpret_cast<const uint64_t*>(table)[offset / 8 + threadIdx.x];
+    }
     __syncthreads();
-  }
+  };
+  fetch(task, blockIdx.x * sizeof(Task));
+  fetch(shape, task.shapeOffset);
   for (uint32_t block = task.first; block < task.last; ++block) {
     runBlock(shape, task.at, block, tile, Threads{});
   }
