@@ -75,6 +75,13 @@ void Engine::abort(uint64_t id) {
   if (!request.started) ledger_.settle(request);
 }
 
+bool Engine::runAlone(const Batch& batch, Stream& stream, std::optional<Route> forced) {
+  if (!stream.idle() || stream.device().broken || ledger_.hasStaleBytes()) return false;
+  const std::optional<Route> route = loneRoute(batch, stream, forced);
+  if (route) stream.runAlone(batch.copies.front(), *route);
+  return route.has_value();
+}
+
 void Engine::runNow(const std::shared_ptr<const Plan>& plan, Stream& stream) {
   const auto request = ledger_.open(stream.device(), plan);
   enqueue(request, stream);

@@ -23,6 +23,9 @@ class Engine {
   void abort(uint64_t id);
   void forget(uint64_t id) { cancellable_.erase(id); }
 
+  // Does nothing and returns false unless the batch needs no plan and no place in a line, which
+  // cost a small copy a tenth of its time.
+  bool runAlone(const Batch& batch, Stream& stream, std::optional<Route> forced);
   void runNow(const std::shared_ptr<const Plan>& plan, Stream& stream);
   std::shared_ptr<Event> record(Stream& stream);
   void wait(Stream& stream, std::shared_ptr<Event> event);

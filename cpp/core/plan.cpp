@@ -77,6 +77,15 @@ Plan::Plan(std::shared_ptr<const Batch> checked, Stream& stream, std::optional<R
   endRun(copies.size());
 }
 
+std::optional<Route> loneRoute(const Batch& batch, Stream& stream, std::optional<Route> forced) {
+  const auto isOwn = [&](const auto& memory) { return memory->device.get() == &stream.device(); };
+  if (batch.copies.size() != 1 || !std::ranges::all_of(batch.memories, isOwn)) return std::nullopt;
+  const Copy& copy = batch.copies.front();
+  const Route route = routerOf(stream, forced).choose(copy, false).route;
+  if (route > Route::kKernel || overlapsItself(copy)) return std::nullopt;
+  return route;
+}
+
 Explanation explain(const Copy& copy, Stream& stream, std::optional<Route> forced) {
   if (copy.layout.run == 0) return {{Route::kHost, "there is nothing to copy"}, false};
   const Assignment by(copy, stream);

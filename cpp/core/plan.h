@@ -28,6 +28,9 @@ struct Plan {
   std::vector<std::shared_ptr<Memory>> scratch;
 };
 
+// The route of a batch whose whole plan would be one operation on the stream's queue.
+std::optional<Route> loneRoute(const Batch& batch, Stream& stream, std::optional<Route> forced);
+
 struct Explanation {
   Choice choice;
   bool overlapping;

@@ -79,6 +79,18 @@ bool Stream::advance(Deadline deadline, bool block) {
   });
 }
 
+void Stream::runAlone(const Copy& copy, Route route) {
+  try {
+    flights_.addOperation(false);
+    issueCopy(queue(), copy, route);
+    count(route, copy.layout.bytes());
+    flights_.finish();
+  } catch (const Error& error) {
+    flights_.abandon(error);
+    throw;
+  }
+}
+
 void Stream::shutDown() {
   const Error error{kDisposed, "", "the thread is ending"};
   endRunning();
@@ -186,16 +198,21 @@ Progress Stream::runSteps(std::optional<Deadline> deadline) {
     failRunning(error);
     return Progress::kDone;
   }
-  if (step.route == Route::kStaged) flights_.seal();
+  // The last chunk of an upload can share the stream's next fence, or a wait for the queue.
+  if (step.route == Route::kStaged && (progress != Progress::kDone || step.hostSide == kDst))
+    flights_.seal();
   if (progress != Progress::kDone) return progress;
 
-  if (this != &device_.privateStream()) {
-    device_.stats.bytesByRoute[static_cast<int>(step.route)] += step.bytes;
-  }
+  count(step.route, step.bytes);
   const bool laboured = step.route >= Route::kStaged;
   runner_.reset();
   if (++stepIndex_ == steps_->size()) endRunning();
   return laboured ? Progress::kLaboured : Progress::kDone;
+}
+
+void Stream::count(Route route, uint64_t bytes) {
+  if (this != &device_.privateStream())
+    device_.stats.bytesByRoute[static_cast<int>(route)] += bytes;
 }
 
 void Stream::failRunning(const Error& error) {

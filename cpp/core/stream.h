@@ -30,6 +30,8 @@ class Stream {
   void kick();
   // True if anything moved. With `block`, waits for the queue once all is issued.
   bool advance(Deadline deadline, bool block = false);
+  // Makes one copy on the queue of an idle stream, and waits for it.
+  void runAlone(const Copy& copy, Route route);
   // Waits for what has been issued. Then `shutDown` drops every job.
   void drain() { flights_.drain(); }
   void shutDown();
@@ -44,6 +46,7 @@ class Stream {
   bool passes(const Job& job);
   bool isMergeable(const Job& job) const;
   Progress runSteps(std::optional<Deadline> deadline);
+  void count(Route route, uint64_t bytes);
   void failRunning(const Error& error);
   void endRunning();
   template <class Body>

@@ -13,8 +13,13 @@ Stream& streamFor(const Call& call, const Message& message, const Batch& batch) 
 template <class MakePlan>
 Napi::Value run(const Call& call, const Message& message, const Batch& batch, MakePlan makePlan) {
   Engine& engine = call.session.engine;
+  Stream& chosen = streamFor(call, message, batch);
+  if (message.has(Message::kSync) && engine.runAlone(batch, chosen, call.session.forcedRoute)) {
+    message.reply(batch.copies.front().layout.bytes());
+    return {};
+  }
   // Planning may collect garbage, and with it the last other owner of the stream.
-  const auto stream = streamFor(call, message, batch).share();
+  const auto stream = chosen.share();
   std::shared_ptr<const Plan> plan;
   try {
     plan = makePlan(*stream);
