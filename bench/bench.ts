@@ -2,13 +2,18 @@ import { drawnBoxes, standardBoxes } from './boxes';
 import type { Buffers } from './buffers';
 import type { Box, Cell, PeerName } from './cell';
 import type { Peer } from './peers';
-import { digits, type Figure, formatRow, type Results, type Row } from './results';
-import { time } from './timing';
+import { digits, type Figure, formatRow, ourMs, type Results, type Row } from './results';
+import { type Timing, time } from './timing';
 import { type Work, workFor } from './work';
 
 /** Every row of every standard box. Elementwise layouts, such as transposes, have more runs. */
 export const FULL_CHECK = 512 * 512;
 export const SPOT_CHECK = 1000;
+
+const CLOSE = 0.15;
+const CLOSE_TURNS = 5;
+
+const middle = (turns: Timing[]) => turns.toSorted((a, b) => a.ms - b.ms)[turns.length >> 1];
 
 interface Measuring {
   /** Makes the library's side of the cell. */
@@ -53,6 +58,7 @@ export class Bench {
         row.calls[name] = await time(call, index === 0 ? cell.budgetMs : cell.budgetMs / 2);
         ours.check(index === 0 ? FULL_CHECK : SPOT_CHECK);
       }
+      await this.replayCloseRace(row, Object.entries(ours.calls)[0]);
       ours.dispose?.();
     });
     console.log(formatRow(row, withCpu));
@@ -81,6 +87,28 @@ export class Bench {
   note(kind: Figure['kind'], name: string, value: number, unit: string) {
     this.results.figures.push({ kind, name, value, unit });
     console.log(`${name.padEnd(42)} ${kind}: ${digits(value)} ${unit}`);
+  }
+
+  /**
+   * The machine drifts by several percent from one moment to the next. So where a peer is close,
+   * whoever leads, both take more turns and keep their median one.
+   */
+  private async replayCloseRace(row: Row, [name, call]: [string, () => unknown]) {
+    const { cell } = row;
+    const isClose = (peer: PeerName) => Math.abs(row.peers[peer]?.ms / ourMs(row) - 1) < CLOSE;
+    const close = cell.peers.filter((peer) => this.peers.has(peer) && isClose(peer));
+    if (close.length === 0) return;
+    const ours = [row.calls[name]];
+    const theirs = close.map((peer) => [row.peers[peer]]);
+    while (ours.length < CLOSE_TURNS) {
+      for (const [index, peer] of close.entries()) {
+        const timing = await this.ask(peer, cell);
+        if (timing) theirs[index].push(timing);
+      }
+      ours.push(await time(call, cell.budgetMs));
+    }
+    row.calls[name] = middle(ours);
+    for (const [index, peer] of close.entries()) row.peers[peer] = middle(theirs[index]);
   }
 
   private async ask(name: PeerName, request: Parameters<Peer['time']>[0]) {

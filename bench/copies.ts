@@ -25,7 +25,7 @@ async function everyBox(bench: Bench, kind: Kind, needsFloor: (cell: Cell) => bo
     // The whole volume is dense on both sides, so half of its paths would repeat the others.
     const paths = pathsBetween(kind, 'device');
     for (const path of box === bench.boxes.whole ? paths.slice(0, paths.length / 2) : paths) {
-      const cell = makeCell(box, path);
+      const cell = makeCell(box, path, box === bench.boxes.whole ? { budgetMs: 60 } : {});
       await bench.measure(cell, { withFloor: needsFloor(cell) });
     }
   }
@@ -70,14 +70,16 @@ export async function transpose(bench: Bench) {
     [1, 2, 0],
     [2, 0, 1],
   ];
-  for (const axes of orders) await bench.measure(transposeCell(boxes.whole, 'device', axes));
+  const onDevice = (box: Box, axes: Triple) =>
+    bench.measure(transposeCell(box, 'device', axes), { withFloor: true });
+  for (const axes of orders) await onDevice(boxes.whole, axes);
   const others = [
     denseBox('uint8', 'uint8', [edge, edge, edge]),
     denseBox('int16', 'int16', [edge, edge, edge]),
     denseBox('float64', 'float64', [edge / 2, edge, edge]),
     ...bench.allBoxes.slice(-2),
   ];
-  for (const box of others) await bench.measure(transposeCell(box, 'device', orders[0]));
+  for (const box of others) await onDevice(box, orders[0]);
 
   // A host volume in Fortran order beside the same one in C order.
   const host = denseBox('host', 'float32', [edge / 2, edge / 2, edge / 2]);
@@ -133,6 +135,8 @@ export const readCell = (box: Box) =>
     op: 'read',
     name: `read ${box.name}`,
     peers: ['torch', 'cupy'],
+    // Long enough to hold several garbage collections.
+    budgetMs: 100,
   });
 
 export async function read(bench: Bench) {

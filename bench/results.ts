@@ -17,7 +17,7 @@ export interface Row {
 
 /** A measurement other than the time of a copy. */
 export interface Figure {
-  kind: 'loop delay' | 'staging' | 'idle CPU' | 'busy threads' | 'growth';
+  kind: 'loop delay' | 'loop floor' | 'staging' | 'idle CPU' | 'busy threads' | 'growth';
   name: string;
   value: number;
   unit: string;

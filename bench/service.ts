@@ -23,7 +23,18 @@ async function repeatFor(ms: number, call: () => unknown) {
     await call();
 }
 
-/** How late a 1 ms timer fires while copies run back to back. */
+/** How late a 1 ms timer fires while `call` runs back to back. */
+async function delayDuring(call: () => unknown): Promise<number> {
+  await call();
+  const intervals = monitorEventLoopDelay({ resolution: 1 });
+  intervals.enable();
+  await setTimeout(2);
+  await repeatFor(150, call);
+  await setTimeout(2);
+  intervals.disable();
+  return Math.max(0, intervals.percentile(99) / 1e6 - 1);
+}
+
 export async function loop(bench: Bench) {
   const { whole, slab4, byteRows } = bench.boxes;
   const cells = [
@@ -37,22 +48,19 @@ export async function loop(bench: Bench) {
   for (const cell of cells) {
     const work = workFor(bench.buffers, cell);
     await work.clear?.();
-    await work.calls.awaited();
-    const intervals = monitorEventLoopDelay({ resolution: 1 });
-    intervals.enable();
-    await setTimeout(2);
-    await repeatFor(150, work.calls.awaited);
-    await setTimeout(2);
-    intervals.disable();
+    const delay = await delayDuring(work.calls.awaited);
     work.check(SPOT_CHECK);
     work.dispose?.();
-    bench.note(
-      'loop delay',
-      cell.name,
-      Math.max(0, intervals.percentile(99) / 1e6 - 1),
-      'ms at p99',
-    );
+    bench.note('loop delay', cell.name, delay, 'ms at p99');
   }
+  // V8 collects its whole heap for arrays this large, whoever fills them.
+  const allocate = () => setTimeout(25, new Float32Array(bench.edge ** 3));
+  bench.note(
+    'loop floor',
+    'arrays as large, with no copy',
+    await delayDuring(allocate),
+    'ms at p99',
+  );
 }
 
 export async function cost(bench: Bench) {
