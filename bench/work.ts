@@ -100,11 +100,23 @@ function batchWork(buffers: Buffers, cell: Cell): Work {
     return originsOf(cell, cell[role]).map((origin) => boxOf(volume, origin, cell.shape));
   });
   const items = sources.map((src, index) => ({ dst: destinations[index], src }));
-  const prepared = prepare(items);
+  // Boxes in the order of their grid are joined into one copy. These must be made one by one.
+  const shuffled = items
+    .map((item) => ({ item, key: Math.random() }))
+    .sort((a, b) => a.key - b.key)
+    .map(({ item }) => item);
+  const prepared = [prepare(items), prepare(shuffled)];
   return {
     ...writesTo(buffers, cell, regionOf(buffers, cell, 'dst')),
-    calls: { awaited: () => copyBatch(items), prepared: () => prepared.run() },
-    dispose: () => prepared.dispose(),
+    calls: {
+      awaited: () => copyBatch(items),
+      prepared: () => prepared[0].run(),
+      shuffled: () => copyBatch(shuffled),
+      'shuffled, prepared': () => prepared[1].run(),
+    },
+    dispose() {
+      for (const batch of prepared) batch.dispose();
+    },
   };
 }
 

@@ -88,6 +88,9 @@ describeOnDevices('batches', (on) => {
   const BRICK_JOBS = {
     'scattered into a volume': (a, b, n) => [brick(a, shuffled(n)), packed(b, n)],
     'gathered from a volume': (a, b, n) => [packed(b, n), brick(a, shuffled(n))],
+    'assembled in order': (a, b, n) => [brick(a, n), packed(b, n)],
+    'taken apart backwards': (a, b, n) => [packed(b, n), brick(a, BRICKS - 1 - n)],
+    'stamped out of one, with gaps': (a, b, n) => [brick(a, n % 37 ? n : 0), packed(b, 5)],
     'written over their neighbours': (a, b, n) => [brick(a, shuffled(n), n % 4), packed(b, n)],
     'passed along a chain': (a, b, n) => [
       brick(n % 2 ? a : b, shuffled(n)),
@@ -103,6 +106,55 @@ describeOnDevices('batches', (on) => {
       const items = range(0, BRICKS).map((n) => modelCopy(...BRICK_JOBS[job](...regions, n)));
       return checkBatch(runner, items, regions);
     });
+  });
+
+  test.each(MAIN_KINDS)('equally spaced boxes of %s memory, of any rank and step', (kind) => {
+    const region = regionPool(on, CAPACITY);
+    const axes = [
+      { shape: [] },
+      { shape: [19] },
+      { shape: [3, 5], stride: [8, 1] },
+      { shape: [2, 2, 2, 2, 2], stride: [243, 81, 27, 9, 3] },
+    ];
+    const steps = [
+      [701, 640],
+      [-640, 701],
+      [640, 0],
+      [1, 640],
+      [640, -3],
+    ];
+    return checkAll(combinations({ axes, steps, up: [true, false] }), (item) => {
+      const regions = [region('device', 'volume'), region(kind, 'other')];
+      const [dst, src] = item.up ? regions : regions.toReversed();
+      const box = (memory, step, n) =>
+        windowOn(memory, 'uint16', { ...item.axes, offset: 7000 + step * n });
+      const items = range(0, 9).map((n) =>
+        modelCopy(box(dst, item.steps[0], n), box(src, item.steps[1], n)),
+      );
+      return checkBatch('copyBatch', items, regions);
+    });
+  });
+
+  test('tiles in order fill a CUDA array, and are read back in reverse', () => {
+    const texels = { Width: 32, Height: 24, Depth: 8, Format: 'UNSIGNED_INT8', NumChannels: 1 };
+    const array = on.region('array', texels);
+    const [from, to] = ['device', 'pinned'].map((kind) => on.region(kind, 32 * 24 * 8));
+    const corners = combinations({ z: range(0, 8, 2), y: range(0, 24, 6), x: range(0, 32, 8) });
+    const tile = ({ z, y, x }) =>
+      windowOn(array, 'uint8', {
+        shape: [8, 24, 32],
+        slice: [
+          [z, z + 2],
+          [y, y + 6],
+          [x, x + 8],
+        ],
+      });
+    const slot = (region, n) => windowOn(region, 'uint8', { shape: [2, 6, 8], offset: 96 * n });
+    const items = [
+      ...corners.map((corner, n) => modelCopy(tile(corner), slot(from, n))),
+      ...corners.toReversed().map((corner, n) => modelCopy(slot(to, n), tile(corner))),
+    ];
+    return checkBatch('copyBatch', items, [array, from, to]);
   });
 
   test('4,096 bricks, each in a buffer of its own, assemble a volume', async () => {

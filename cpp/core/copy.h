@@ -16,6 +16,10 @@ struct Copy {
   uint64_t pattern = 0;
 
   bool isFill() const { return memory[kSrc] == nullptr; }
+  // Whether only the addresses differ.
+  bool isLike(const Copy& other) const {
+    return memory == other.memory && pattern == other.pattern && layout.sameShapeAs(other.layout);
+  }
   // The half of this copy between `side` and dense bytes at `address` in `buffer`.
   Copy via(Side side, Memory& buffer, uint64_t address) const {
     Copy half{layout.withDense(side, address), memory, pattern};

@@ -26,8 +26,7 @@ bool LaunchTable::repeatsLast(const Copy& copy) const {
     return copy.layout.address[side] - last_.layout.address[side];
   };
   const uint64_t word = shapes_.back().wordBytes;
-  return copy.memory == last_.memory && copy.pattern == last_.pattern &&
-         ((moved(kSrc) | moved(kDst)) & (word - 1)) == 0 && copy.layout.sameShapeAs(last_.layout);
+  return ((moved(kSrc) | moved(kDst)) & (word - 1)) == 0 && copy.isLike(last_);
 }
 
 void LaunchTable::add(const Copy& copy) {

@@ -22,7 +22,8 @@ uint64_t directRowBytes(const Copy& copy, bool dense) {
 Choice overLink(const Copy& copy, Side pinned, bool deviceOnly) {
   const Layout& layout = copy.layout;
   const bool pitched = asPitched(copy).has_value();
-  if (pitched && layout.rows() <= tuning::kDirectRows) {
+  const uint64_t few = tuning::kDirectRows * (layout.run < tuning::kDirectRowBytes / 2 ? 1 : 4);
+  if (pitched && layout.rows() <= few) {
     return {Route::kDirect, "the copy engine is quickest on few rows"};
   }
   const uint64_t row = layout.alone(pinned).run;
@@ -111,6 +112,11 @@ Choice Router::choose(const Copy& copy, bool batched) const {
       asPitched(copy)) {
     return {Route::kDirect,
             "a kernel would move these misaligned array rows a byte or two at a time"};
+  }
+  if (copy.layout.rank == 0 && copy.layout.run >= tuning::kDirectRunBytes &&
+      copy.layout.alignment() == 16 && is(copy.memory[kSrc], Kind::kDevice) &&
+      is(copy.memory[kDst], Kind::kDevice)) {
+    return {Route::kDirect, "the driver is quickest on one long, aligned run"};
   }
   return {Route::kKernel, "a kernel moves device memory at full rate, whatever the strides"};
 }

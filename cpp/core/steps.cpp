@@ -1,5 +1,6 @@
 #include "core/steps.h"
 
+#include "core/coalesce.h"
 #include "core/hazards.h"
 
 namespace m3d {
@@ -49,7 +50,7 @@ void Step::count(const Copy& copy) {
 Steps planSteps(std::span<const Copy> copies, const Router& router) {
   if (copies.size() == 1) return planIndependent(copies, router);
   Steps steps;
-  for (const auto wave : waves(copies)) addWave(steps, wave, router);
+  for (const auto wave : waves(copies)) addWave(steps, coalesce(wave), router);
   return steps;
 }
 

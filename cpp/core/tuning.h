@@ -20,6 +20,8 @@ inline constexpr uint64_t kDirectRowBytes = 256;
 inline constexpr uint64_t kDirectRows = 1024;
 // It needs wider rows where they lie back to back in host memory and do not fill whole lines.
 inline constexpr uint64_t kDirectRaggedRowBytes = 768;
+// On the device, the driver beats our kernel on one aligned run from this length up.
+inline constexpr uint64_t kDirectRunBytes = 32 * kMiB;
 // Pinned rows narrower than this are gathered by host threads, once there are enough of them.
 inline constexpr uint64_t kThinPinnedRowBytes = 48;
 inline constexpr uint64_t kThinPinnedRows = 8192;
@@ -32,6 +34,8 @@ inline constexpr uint64_t kFetchedEdgesBytes = 16 * kMiB;
 inline constexpr uint64_t kBatchedBytes = 4 * kMiB;
 inline constexpr uint64_t kMergedBytes = 256 * kKiB;
 inline constexpr uint64_t kMergedCopies = 256;
+// So many equally spaced boxes become one copy. Fewer would only give each pair a shape of its own.
+inline constexpr uint64_t kJoinedCopies = 4;
 // By this launch, sending a batch's table over the link has cost as much as allocating room for it.
 inline constexpr uint64_t kLaunchesToKeepTable = 8;
 
@@ -49,10 +53,10 @@ inline constexpr uint64_t kMaxPieceBytes = 128 * kKiB;
 inline constexpr uint64_t kSoloBytes = 96 * kKiB;
 // Host memory is written past the caches from this size up.
 inline constexpr uint64_t kStreamingBytes = 1 * kMiB;
-// So are slots, which the device reads slowly out of a core's cache. The exception is a dense copy
-// so large that its chunks have left that cache anyway: it is better off sparing the memory bus.
+// So are slots, which the device reads slowly out of a core's own cache. A large dense copy would
+// crowd the memory bus, and is better off leaving them in the shared cache.
 inline constexpr uint64_t kStreamingUploadBytes = 64 * kKiB;
-inline constexpr uint64_t kCachedUploadBytes = 256 * kMiB;
+inline constexpr uint64_t kCachedUploadBytes = 16 * kMiB;
 
 // The longest turn on the event loop, and how long a thread polls before it sleeps or asks the
 // driver.
