@@ -173,6 +173,16 @@ describeOnDevices('hard shapes', (on) => {
     });
   });
 
+  test('long rows at an odd host address are filled with whole elements', async () => {
+    const shape = [3, 70_001];
+    const host = on.region('pageable', 3 + 8 * product(shape));
+    const rows = view({ data: host.hostBytes.subarray(3), shape, dtype: 'float64' });
+    await rows.slice(null, [0, -1]).fill(Math.PI);
+    const row = new Uint8Array(new Float64Array(shape[1] - 1).fill(Math.PI).buffer);
+    for (const y of range(0, shape[0])) host.model.set(row, 3 + 8 * shape[1] * y);
+    host.verify();
+  });
+
   test('wide elements at an odd host address', () => {
     const cases = combinations({ kind: ['pageable', 'pinned'], dtype: ONE_DTYPE_PER_SIZE });
     return checkAll(cases, async ({ kind, dtype }) => {

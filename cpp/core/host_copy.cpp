@@ -205,19 +205,24 @@ void copyOnHost(const Layout& layout, bool streaming) {
   if (run < 32) return copyShortRows<16>(layout);
   if (run < 64) return copyShortRows<32>(layout);
   if (run <= 128) return copyShortRows<64>(layout);
-  streaming&& run >= kStreamedRowBytes ? streamRows(layout) : copyRows(layout);
+  if (streaming && run >= kStreamedRowBytes) return streamRows(layout);
+  copyRows(layout);
 }
 
-void fillOnHost(const Layout& layout, uint64_t pattern) {
-  const uint64_t run = layout.run;
-  forEachRow(layout, [=](uint64_t, uint64_t dst) {
-    const uint64_t word = std::rotr(pattern, static_cast<int>(dst % 8 * 8));
-    uint64_t done = 0;
-    for (; done + 8 <= run; done += 8) std::memcpy(at(dst + done), &word, 8);
-    for (uint64_t rest = word; done < run; ++done, rest >>= 8) {
-      *at(dst + done) = static_cast<char>(rest);
-    }
-  });
+// Rows lie whole elements apart, so all of them can be copied from one short run of the pattern.
+void fillOnHost(const Layout& layout, uint64_t pattern, bool streaming) {
+  constexpr uint64_t kSourceBytes = 4096;
+  alignas(kLineBytes) std::array<uint64_t, kSourceBytes / 8> source;
+  const uint64_t words = ceilDiv(std::min(layout.run, kSourceBytes), 8);
+  std::fill_n(source.begin(), words,
+              std::rotr(pattern, static_cast<int>(layout.address[kDst] % 8 * 8)));
+  Layout part = layout;
+  for (int a = 0; a < part.rank; ++a) part.axes[a].stride[kSrc] = 0;
+  for (uint64_t done = 0; done < layout.run; done += kSourceBytes) {
+    part.address = {reinterpret_cast<uint64_t>(source.data()), layout.address[kDst] + done};
+    part.run = std::min(layout.run - done, kSourceBytes);
+    copyOnHost(part, streaming);
+  }
 }
 
 }  // namespace m3d

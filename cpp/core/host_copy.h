@@ -7,7 +7,7 @@ namespace m3d {
 
 // `streaming` writes past the caches. The layout is normalized for kDst.
 void copyOnHost(const Layout& layout, bool streaming);
-void fillOnHost(const Layout& layout, uint64_t pattern);
+void fillOnHost(const Layout& layout, uint64_t pattern, bool streaming);
 
 bool isTranspose(const Layout& layout);
 

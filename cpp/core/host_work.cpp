@@ -71,7 +71,7 @@ bool HostWork::run(Deadline deadline, uint64_t mostThreads) {
         const auto part = std::ranges::upper_bound(parts_, piece, {}, &Part::end);
         const Copy& copy = copies_[part - parts_.begin()];
         const Layout tile = part->pieces.tile(piece + part->pieces.count() - part->end);
-        copy.isFill() ? fillOnHost(tile, copy.pattern) : copyOnHost(tile, streaming_);
+        copy.isFill() ? fillOnHost(tile, copy.pattern, streaming_) : copyOnHost(tile, streaming_);
       });
   return next_ == parts_.back().end;
 }

@@ -12,7 +12,8 @@ class HostWork {
   HostWork(Vector<Copy> copies, uint64_t threads, bool streaming);
 
   // Starts to fault a new result in, a huge page per thread: threads that share a copy would all
-  // wait for the same page. It overlaps the garbage collection that the result may have set off.
+  // wait for the same page. It writes to all of the result, so run this work before any other on
+  // it.
   void prefault(const Memory& result);
 
   // True once all is done. Throws if JavaScript has taken a buffer away since the last slice.

@@ -14,7 +14,7 @@ class Pace {
 
   void waitedForLink() { waited_ = true; }
   void finishedChunk() {
-    threads_ = std::min(waited_ ? std::max(threads_ - 1, (most_ + 2) / 3) : threads_ + 1, most_);
+    threads_ = std::min(waited_ ? std::max(threads_ - 1, (most_ + 1) / 2) : threads_ + 2, most_);
     waited_ = false;
   }
   void restart() { *this = Pace(most_); }
