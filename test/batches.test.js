@@ -248,27 +248,25 @@ describeOnDevices('batches', (on) => {
     }
   });
 
-  test('a prepared batch stays right once its table has moved to the device', async () => {
-    const [dst, src] = [0, 1].map(() => on.region('device', 64 * 64));
-    const rows = (region, start, count) =>
-      windowOn(region, 'uint8', {
-        shape: [64, 64],
-        slice: [
-          [start, start + count],
-          [0, 40],
-        ],
-      });
+  test('a prepared batch stays right, and is counted, once its table is on the device', async () => {
+    const [dst, src] = [0, 1].map(() => on.region('device', 128 * 64));
+    const row = (region, y, length) =>
+      windowOn(region, 'uint8', { shape: [length], offset: 64 * y });
     const steps = () =>
-      range(0, 16).map((i) =>
-        modelCopy(rows(dst, 60 - 4 * i, 1 + (i % 4)), rows(src, 4 * i, 1 + (i % 4))),
+      range(0, 128).map((y) =>
+        modelCopy(row(dst, 127 - y, 1 + (y % 61)), row(src, y, 1 + (y % 61))),
       );
     const batch = on.own(prepare(steps()));
+    const before = on.device.stats().liveBytes;
     for (const round of range(0, 6)) {
-      src.load(noise(64 * 64, -round));
+      src.load(noise(128 * 64, -round));
       steps();
       await Promise.all([batch.run(), batch.run(), batch.run()]);
       dst.verify(`round ${round}`);
     }
+    expect(on.device.stats().liveBytes > before).toBe(on.name !== 'cpu');
+    batch.dispose();
+    expect(on.device.stats().liveBytes).toBe(before);
   });
 
   test.each([

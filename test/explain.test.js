@@ -1,4 +1,4 @@
-const { copy, explain } = require('cuda-memcpy3d');
+const { copy, copyBatch, explain } = require('cuda-memcpy3d');
 const { describeOnDevices, withRoute } = require('./support/harness');
 
 const SHAPE = [64, 128, 128];
@@ -52,6 +52,13 @@ describeOnDevices('explain', (on) => {
     expect(withRoute(route, () => explain(dst, src)).route).toBe(onGpu(route));
     const moved = await traffic(() => withRoute(route, () => copy(dst, src)));
     expect(moved).toEqual({ [onGpu(route)]: src.byteLength });
+  });
+
+  test('large boxes on a grid keep the route that each would take', async () => {
+    const [dst, src] = [volume('device'), volume('pinned')];
+    const quarter = (of, n) => of.slice([16 * n, 16 * n + 16]);
+    const items = [0, 1, 2, 3].map((n) => ({ dst: quarter(dst, n), src: quarter(src, 3 - n) }));
+    expect(await traffic(() => copyBatch(items))).toEqual({ [onGpu('direct')]: BYTES });
   });
 
   test('boxes overlap when they share elements, not when they interleave', () => {

@@ -23,18 +23,21 @@ size_t lineLength(std::span<const Copy> copies) {
   return length;
 }
 
-Vector<Copy> joinLines(std::span<const Copy> copies) {
+// Returns a copy for each line of boxes up to `mostBytes`, and adds the other boxes to `apart`.
+Vector<Copy> joinLines(std::span<const Copy> copies, uint64_t mostBytes, Vector<Copy>& apart) {
   Vector<Copy> joined;
-  joined.reserve(copies.size());
   while (!copies.empty()) {
-    Layout& layout = joined.emplace_back(copies.front()).layout;
-    const size_t length = layout.rank < kMaxRank ? lineLength(copies) : 1;
-    const bool joins = length >= tuning::kJoinedCopies;
-    if (joins) {
-      layout.axes[layout.rank++] = {length, stepBetween(copies[0], copies[1])};
-      layout.normalize(kDst);
+    const bool mayJoin = copies[0].layout.rank < kMaxRank && copies[0].layout.bytes() <= mostBytes;
+    const size_t length = mayJoin ? lineLength(copies) : 1;
+    if (length < tuning::kJoinedCopies) {
+      apart.push_back(copies[0]);
+      copies = copies.subspan(1);
+      continue;
     }
-    copies = copies.subspan(joins ? length : 1);
+    Layout& layout = joined.emplace_back(copies[0]).layout;
+    layout.axes[layout.rank++] = {length, stepBetween(copies[0], copies[1])};
+    layout.normalize(kDst);
+    copies = copies.subspan(length);
   }
   return joined;
 }
@@ -42,12 +45,12 @@ Vector<Copy> joinLines(std::span<const Copy> copies) {
 }  // namespace
 
 Vector<Copy> coalesce(std::span<const Copy> copies) {
-  Vector<Copy> joined = joinLines(copies);
+  Vector<Copy> result;
+  // A large box is better off on the route that suits its own shape.
+  Vector<Copy> lines = joinLines(copies, tuning::kMergedBytes, result);
   // Lines join into planes, and planes into volumes.
-  for (size_t before = copies.size(); joined.size() * 2 < before; joined = joinLines(joined)) {
-    before = joined.size();
-  }
-  return joined;
+  while (!lines.empty()) lines = joinLines(lines, UINT64_MAX, result);
+  return result;
 }
 
 }  // namespace m3d

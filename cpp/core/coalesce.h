@@ -8,7 +8,7 @@
 
 namespace m3d {
 
-// The copies must not depend on each other.
+// The copies must not depend on each other, and may change places.
 Vector<Copy> coalesce(std::span<const Copy> copies);
 
 }  // namespace m3d

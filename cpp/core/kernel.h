@@ -124,7 +124,8 @@ M3D_KERNEL void moveRealigned(const Shape& shape, Addresses base, uint32_t item)
 M3D_KERNEL void movePacked(const Shape& shape, Addresses base, uint32_t item) {
   M3D_NO_UNROLL
   for (uint32_t k = 0; k < kItemsPerThread; ++k, item += kThreads) {
-    const int offset = static_cast<int>(item * 16 - base.dst % kPackedLineBytes);
+    const int offset =
+        static_cast<int>(item * 16 - static_cast<uint32_t>(base.dst % kPackedLineBytes));
     const int left = static_cast<int>(shape.run) - offset;
     const int begin = offset < 0 ? -offset : 0;
     const int end = left < 16 ? left : 16;

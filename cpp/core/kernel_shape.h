@@ -67,9 +67,9 @@ struct Shape {
   Access dstAccess;
   uint8_t wordBytes;
   uint16_t rank;
-  bool fetchesEdges;  // Of realigned rows.
-  uint32_t items;     // For tiles, the number of tiles.
-  uint32_t run;
+  bool fetchesEdges;   // Of realigned rows.
+  uint32_t items;      // For tiles, the number of tiles.
+  uint32_t run;        // The bytes of a row; when packing, of the whole destination.
   uint64_t srcObject;  // The fill pattern or a surface.
   uint64_t dstObject;
   Axis axes[kMaxAxes];

@@ -19,9 +19,10 @@ class LaunchTable {
   uint64_t bytes() const;
   void writeTo(uint64_t address) const;
 
-  // A table that is launched again and again moves to the device.
+  // A table that is launched again and again moves to the device. A plan serves one stream, whose
+  // order puts later launches after that move.
   uint64_t launches = 0;
-  std::unique_ptr<Memory> onDevice;
+  std::shared_ptr<Memory> onDevice;
 
  private:
   bool repeatsLast(const Copy& copy) const;

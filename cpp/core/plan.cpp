@@ -82,7 +82,7 @@ std::optional<Route> loneRoute(const Batch& batch, Stream& stream, std::optional
   if (batch.copies.size() != 1 || !std::ranges::all_of(batch.memories, isOwn)) return std::nullopt;
   const Copy& copy = batch.copies.front();
   const Route route = routerOf(stream, forced).choose(copy, false).route;
-  if (route > Route::kKernel || overlapsItself(copy)) return std::nullopt;
+  if (usesHostThreads(route) || overlapsItself(copy)) return std::nullopt;
   return route;
 }
 

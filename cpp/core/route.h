@@ -10,6 +10,10 @@ namespace m3d {
 enum class Route : uint8_t { kDirect, kKernel, kStaged, kHost };
 inline constexpr std::array kRouteNames{"direct", "kernel", "staged", "host"};
 
+constexpr bool usesHostThreads(Route route) {
+  return route == Route::kStaged || route == Route::kHost;
+}
+
 struct Choice {
   Route route;
   const char* reason;

@@ -66,7 +66,10 @@ Progress StepRunner::runOnDevice() {
       tableAddress = slot->address;
       flights_.keep(std::move(slot));
       table->writeTo(tableAddress);
-      if (++table->launches == tuning::kLaunchesToKeepTable) keepOnDevice(*table, tableAddress);
+      if (++table->launches == tuning::kLaunchesToKeepTable &&
+          table->bytes() >= tuning::kKeptTableBytes) {
+        keepOnDevice(*table, tableAddress);
+      }
     }
     if (table->onDevice) tableAddress = table->onDevice->address;
   }
@@ -75,9 +78,9 @@ Progress StepRunner::runOnDevice() {
 }
 
 void StepRunner::keepOnDevice(LaunchTable& table, uint64_t slotAddress) {
-  std::unique_ptr<Memory> kept;
+  std::shared_ptr<Memory> kept;
   try {
-    kept = std::make_unique<Memory>(device_.backend().allocate(Kind::kDevice, table.bytes()));
+    kept = device_.own(device_.backend().allocate(Kind::kDevice, table.bytes()));
   } catch (const Error& error) {
     if (error.code == kOutOfMemory) return;
     throw;

@@ -19,7 +19,7 @@ class StepRunner {
  public:
   StepRunner(const Step& step, Device& device, Flights& flights);
 
-  // A staged chunk needs a fence of its own, so seal the flights before the next.
+  // Seal the flights between staged chunks, so that each slot comes free by itself.
   // Without a deadline, leaves all host work for later.
   Progress run(const std::shared_ptr<Request>& request, std::optional<Deadline> deadline);
 

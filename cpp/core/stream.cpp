@@ -118,7 +118,7 @@ bool Stream::isMergeable(const Job& job) const {
   if (job.steps == nullptr || job.request->error || job.request->cancellable) return false;
   if (job.steps->size() != 1 || ledger_.hasStaleBytes() || device_.broken) return false;
   const Step& step = job.steps->front();
-  return step.route <= Route::kKernel && !step.table && step.bytes <= tuning::kMergedBytes;
+  return !usesHostThreads(step.route) && !step.table && step.bytes <= tuning::kMergedBytes;
 }
 
 // Whether the job's place in the order has come. Issues its event, if it has one.
@@ -204,7 +204,7 @@ Progress Stream::runSteps(std::optional<Deadline> deadline) {
   if (progress != Progress::kDone) return progress;
 
   count(step.route, step.bytes);
-  const bool laboured = step.route >= Route::kStaged;
+  const bool laboured = usesHostThreads(step.route);
   runner_.reset();
   if (++stepIndex_ == steps_->size()) endRunning();
   return laboured ? Progress::kLaboured : Progress::kDone;

@@ -36,8 +36,10 @@ inline constexpr uint64_t kMergedBytes = 256 * kKiB;
 inline constexpr uint64_t kMergedCopies = 256;
 // So many equally spaced boxes become one copy. Fewer would only give each pair a shape of its own.
 inline constexpr uint64_t kJoinedCopies = 4;
-// By this launch, sending a batch's table over the link has cost as much as allocating room for it.
+// By this launch, sending so large a table over the link has cost as much as allocating room for
+// it.
 inline constexpr uint64_t kLaunchesToKeepTable = 8;
+inline constexpr uint64_t kKeptTableBytes = 16 * kKiB;
 
 // Nothing overlaps a staged copy's first and last chunk, while each chunk costs about as much as
 // moving this many bytes. The best chunk is the geometric mean of this and the whole copy.
@@ -53,10 +55,10 @@ inline constexpr uint64_t kMaxPieceBytes = 128 * kKiB;
 inline constexpr uint64_t kSoloBytes = 96 * kKiB;
 // Host memory is written past the caches from this size up.
 inline constexpr uint64_t kStreamingBytes = 1 * kMiB;
-// So are slots, which the device reads slowly out of a core's own cache. A large dense copy would
-// crowd the memory bus, and is better off leaving them in the shared cache.
+// So are slots, which the device reads slowly out of a core's cache. The exception is a dense copy
+// so large that its chunks have left that cache anyway: it is better off sparing the memory bus.
 inline constexpr uint64_t kStreamingUploadBytes = 64 * kKiB;
-inline constexpr uint64_t kCachedUploadBytes = 16 * kMiB;
+inline constexpr uint64_t kCachedUploadBytes = 256 * kMiB;
 
 // The longest turn on the event loop, and how long a thread polls before it sleeps or asks the
 // driver.
