@@ -47,6 +47,9 @@ bool Flights::retire(Deadline deadline) {
   for (bool unpacked = false; !sealed_.empty(); moved = true) {
     Flight& flight = sealed_.front();
     if (flight.unpack && unpacked) break;
+    // The flight keeps its fence meanwhile, which wakes an event loop that has gone to sleep.
+    if (flight.unpack && !flight.unpackFor->error && flight.fence && flight.unpack->waitsForPages())
+      break;
     if (flight.fence) {
       if (!flight.fence->done()) {
         if (flight.unpack) waitedForLink();

@@ -15,6 +15,7 @@ class HostWork {
   // wait for the same page. It writes to all of the result, so run this work before any other on
   // it.
   void prefault(const Memory& result);
+  bool waitsForPages() { return prefault_ && prefault_->isLeftToPool(); }
 
   // True once all is done. Throws if JavaScript has taken a buffer away since the last slice.
   bool run(Deadline deadline, uint64_t mostThreads = UINT64_MAX);

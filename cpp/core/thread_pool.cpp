@@ -61,11 +61,25 @@ class Pool {
     }
   }
 
+  // Returns how many of `count` helpers there are.
+  uint64_t grow(uint64_t count) {
+    count = std::min(count, kMaxHelpers);
+    if (started_ >= count) return count;
+    const std::lock_guard lock(growing_);
+    try {
+      for (; started_ < count; ++started_)
+        std::thread(&Pool::serve, this, started_.load()).detach();
+    } catch (const std::system_error&) {
+      return started_;  // At the process's thread limit, the threads there are do the work.
+    }
+    return count;
+  }
+
   // Takes the place of any other errand, whose owner will post that one again.
   void post(std::shared_ptr<Errand::State> errand) {
     {
       const std::lock_guard lock(errandMutex_);
-      wantedForErrand_ = grow(errand->helpers);
+      wantedForErrand_ = errand->helpers;
       errand_ = std::move(errand);
     }
     wake(0);
@@ -80,20 +94,6 @@ class Pool {
     std::condition_variable woken;
     std::atomic<bool> asleep = false;
   };
-
-  // Returns how many of `count` helpers there are.
-  uint64_t grow(uint64_t count) {
-    count = std::min(count, kMaxHelpers);
-    if (started_ >= count) return count;
-    const std::lock_guard lock(growing_);
-    try {
-      for (; started_ < count; ++started_)
-        std::thread(&Pool::serve, this, started_.load()).detach();
-    } catch (const std::system_error&) {
-      return started_;  // At the process's thread limit, the threads there are do the work.
-    }
-    return count;
-  }
 
   void runErrand() {
     std::unique_lock lock(errandMutex_);
@@ -180,8 +180,8 @@ uint64_t shareWork(uint64_t first, uint64_t end, uint64_t threads, Deadline dead
 }
 
 Errand::Errand(uint64_t count, uint64_t threads, std::function<void(uint64_t)> work)
-    : state_(new State{count, std::min(threads - 1, count), std::move(work)}) {
-  pool().post(state_);
+    : state_(new State{count, pool().grow(std::min(threads - 1, count)), std::move(work)}) {
+  remindPool();
 }
 
 Errand::~Errand() {
@@ -189,8 +189,19 @@ Errand::~Errand() {
   while (state_->done < begun) std::this_thread::yield();
 }
 
-bool Errand::finish(Deadline deadline) {
+void Errand::remindPool() {
   if (state_->next < state_->count) pool().post(state_);
+}
+
+bool Errand::isLeftToPool() {
+  constexpr uint64_t kEnoughHelpers = 4;
+  if (state_->helpers < kEnoughHelpers) return false;
+  remindPool();
+  return state_->done < state_->count;
+}
+
+bool Errand::finish(Deadline deadline) {
+  remindPool();
   while (state_->done < state_->count && Clock::now() < deadline) {
     if (!state_->takeOne()) std::this_thread::yield();
   }

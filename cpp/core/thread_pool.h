@@ -25,10 +25,14 @@ class Errand {
   // Drops the calls that have not begun, and waits for the others.
   ~Errand();
 
+  // Whether it is unfinished, and has so many threads that the caller need not join in.
+  bool isLeftToPool();
   // Joins in until the deadline. True once all is done.
   bool finish(Deadline deadline);
 
  private:
+  void remindPool();
+
   std::shared_ptr<State> state_;
 };
 

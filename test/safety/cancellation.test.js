@@ -52,26 +52,29 @@ async function abortDuring(device, operation, stage, byteLength) {
 }
 
 isolated(__filename, 'cancellation', (cell, deviceName) => {
-  cell(
-    'results that are dropped while their pages fault in spoil no others',
-    async ({ device }) => {
-      const expected = noise(40 * MiB);
-      const { view: volume } = filledPlace('device', device, expected);
-      const streams = [device.createStream(), device.createStream()];
-      for (let round = 0; round < 6; round++) {
-        const controller = new AbortController();
-        const dropped = watch(volume.read({ stream: streams[0], signal: controller.signal }));
-        const kept = volume.read({ stream: streams[1] });
-        for (let i = 0; i <= round; i++) await turn();
-        controller.abort(reason);
-        const { error, value } = await dropped.done;
-        if (error) assert.equal(error, reason);
-        else expectBytes(value.data, expected);
-        await collectGarbage();
-        expectBytes((await kept).data, expected);
-      }
-    },
-  );
+  for (const threads of [2, 8]) {
+    cell(
+      `results dropped while ${threads} threads fault them in spoil no others`,
+      async ({ open }) => {
+        const device = open({ threads });
+        const expected = noise(40 * MiB);
+        const { view: volume } = filledPlace('device', device, expected);
+        const streams = [device.createStream(), device.createStream()];
+        for (let round = 0; round < 6; round++) {
+          const controller = new AbortController();
+          const dropped = watch(volume.read({ stream: streams[0], signal: controller.signal }));
+          const kept = volume.read({ stream: streams[1] });
+          for (let i = 0; i <= round; i++) await turn();
+          controller.abort(reason);
+          const { error, value } = await dropped.done;
+          if (error) assert.equal(error, reason);
+          else expectBytes(value.data, expected);
+          await collectGarbage();
+          expectBytes((await kept).data, expected);
+        }
+      },
+    );
+  }
 
   for (const operation of operations) {
     const title = `${operation[0]} ${operation[1]} to ${operation[2]}`;
