@@ -22,8 +22,8 @@ uint64_t directRowBytes(const Copy& copy, bool dense) {
 Choice overLink(const Copy& copy, Side pinned, bool deviceOnly) {
   const Layout& layout = copy.layout;
   const bool pitched = asPitched(copy).has_value();
-  const uint64_t few = tuning::kDirectRows * (layout.run < tuning::kDirectRowBytes / 2 ? 1 : 4);
-  if (pitched && layout.rows() <= few) {
+  const bool halfWide = layout.run >= tuning::kDirectRowBytes / 2;
+  if (pitched && layout.rows() <= (halfWide ? tuning::kDirectHalfWideRows : tuning::kDirectRows)) {
     return {Route::kDirect, "the copy engine is quickest on few rows"};
   }
   const uint64_t row = layout.alone(pinned).run;

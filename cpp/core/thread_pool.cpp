@@ -67,8 +67,9 @@ class Pool {
     if (started_ >= count) return count;
     const std::lock_guard lock(growing_);
     try {
-      for (; started_ < count; ++started_)
+      for (; started_ < count; ++started_) {
         std::thread(&Pool::serve, this, started_.load()).detach();
+      }
     } catch (const std::system_error&) {
       return started_;  // At the process's thread limit, the threads there are do the work.
     }

@@ -18,6 +18,7 @@ namespace tuning {
 // Over the link, the copy engine beats a kernel from this row width up, and on this few rows.
 inline constexpr uint64_t kDirectRowBytes = 256;
 inline constexpr uint64_t kDirectRows = 1024;
+inline constexpr uint64_t kDirectHalfWideRows = 4096;  // For rows of half that width.
 // It needs wider rows where they lie back to back in host memory and do not fill whole lines.
 inline constexpr uint64_t kDirectRaggedRowBytes = 768;
 // On the device, the driver beats our kernel on one aligned run from this length up.
@@ -36,8 +37,7 @@ inline constexpr uint64_t kMergedBytes = 256 * kKiB;
 inline constexpr uint64_t kMergedCopies = 256;
 // So many equally spaced boxes become one copy. Fewer would only give each pair a shape of its own.
 inline constexpr uint64_t kJoinedCopies = 4;
-// By this launch, sending so large a table over the link has cost as much as allocating room for
-// it.
+// By this launch, sending so large a table over the link has cost as much as allocating for it.
 inline constexpr uint64_t kLaunchesToKeepTable = 8;
 inline constexpr uint64_t kKeptTableBytes = 16 * kKiB;
 
@@ -60,8 +60,7 @@ inline constexpr uint64_t kStreamingBytes = 1 * kMiB;
 inline constexpr uint64_t kStreamingUploadBytes = 64 * kKiB;
 inline constexpr uint64_t kCachedUploadBytes = 256 * kMiB;
 
-// The longest turn on the event loop, and how long a thread polls before it sleeps or asks the
-// driver.
+// The longest turn on the event loop, and how long a thread polls before it waits another way.
 inline constexpr uint64_t kSliceMicros = 500;
 inline constexpr uint64_t kLoopPollMicros = 2000;
 inline constexpr uint64_t kPoolPollMicros = 200;
