@@ -3,7 +3,7 @@ import type { Buffers } from './buffers';
 import type { Box, Cell, PeerName } from './cell';
 import type { Peer } from './peers';
 import { digits, type Figure, formatRow, ourMs, type Results, type Row } from './results';
-import { type Timing, time } from './timing';
+import { medianBy, type Timing, time } from './timing';
 import { type Work, workFor } from './work';
 
 /** Every row of every standard box. Elementwise layouts, such as transposes, have more runs. */
@@ -13,7 +13,7 @@ export const SPOT_CHECK = 1000;
 const CLOSE = 0.15;
 const CLOSE_TURNS = 5;
 
-const middle = (turns: Timing[]) => turns.toSorted((a, b) => a.ms - b.ms)[turns.length >> 1];
+const middle = (turns: Timing[]) => medianBy(turns, ({ ms }) => ms);
 
 interface Measuring {
   /** Makes the library's side of the cell. */
