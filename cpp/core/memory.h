@@ -29,6 +29,7 @@ struct Allocation {
   std::shared_ptr<Backend> backend;
   std::function<void()> release;
   bool imported = false;  // From another process, and so perhaps on another GPU, without atomics.
+  std::atomic<bool> lent = false;  // Its address has left the library, so other work may use it.
   std::atomic<bool> abandoned = false;  // Something that we cannot track still points here.
 
   ArrayShape array;

@@ -65,36 +65,16 @@ class CudaBackend : public Backend {
   }
 
   std::shared_ptr<Allocation> allocate(Kind kind, uint64_t bytes) override {
-    // The driver would page these until the machine or the GPU hung.
-    const uint64_t limit = kind == Kind::kPinned    ? physicalMemoryBytes()
-                           : kind == Kind::kManaged ? memoryInfo().free
-                                                    : UINT64_MAX;
-    if (bytes > limit) {
-      fail(kOutOfMemory, "", "cannot allocate ", bytes, " bytes: there is room for ", limit);
-    }
-
     // The kernel reads whole words.
-    const uint64_t padded = roundUp(std::max<uint64_t>(bytes, 1), 16);
-    Pointer address = 0;
-    const Result result =
-        kind == Kind::kPinned    ? cu()->cuMemHostAlloc(&address, padded, kPortableAndMapped)
-        : kind == Kind::kManaged ? cu()->cuMemAllocManaged(&address, padded, kAttachGlobal)
-                                 : cu()->cuMemAlloc_v2(&address, padded);
-    if (result != 0) failWith(result, concat("allocate ", bytes, " bytes"));
+    const SpareKey key{this, roundUp(std::max<uint64_t>(bytes, 1), 16)};
+    const auto spare = kind == Kind::kDevice ? takeSpare(key) : std::nullopt;
+    const Pointer address = spare ? *spare : allocateFromDriver(kind, key.bytes);
     auto allocation = reachable(kind, address, bytes);
-    allocation->release = [this, address,
-                           free = kind == Kind::kPinned ? driver().cuMemFreeHost
-                                                        : driver().cuMemFree_v2] {
-      releaseLater([=, this] {
-        const Current current(context_.handle);
-        free(address);
-        const std::lock_guard lock(mutex_);
-        // The address may belong to a new allocation already.
-        if (const auto known = ours_.find(address);
-            known != ours_.end() && known->second.expired()) {
-          ours_.erase(known);
-        }
-      });
+    allocation->release = [this, key, kind, address, &lent = allocation->lent] {
+      const auto release = [=, this] { freeToDriver(kind, address); };
+      // Only the driver can wait for another library's work on it.
+      kind == Kind::kDevice && !lent ? releaseUnlessTaken(key, address, release)
+                                     : releaseLater(release);
     };
     const std::lock_guard lock(mutex_);
     ours_[address] = allocation;
@@ -226,6 +206,31 @@ class CudaBackend : public Backend {
 
  private:
   Current cu() const { return Current(context_.handle); }
+
+  Pointer allocateFromDriver(Kind kind, uint64_t bytes) {
+    // The driver would page these until the machine or the GPU hung.
+    const uint64_t limit = kind == Kind::kPinned    ? physicalMemoryBytes()
+                           : kind == Kind::kManaged ? memoryInfo().free
+                                                    : UINT64_MAX;
+    if (bytes > limit) {
+      fail(kOutOfMemory, "", "cannot allocate ", bytes, " bytes: there is room for ", limit);
+    }
+    Pointer address = 0;
+    const Result result =
+        kind == Kind::kPinned    ? cu()->cuMemHostAlloc(&address, bytes, kPortableAndMapped)
+        : kind == Kind::kManaged ? cu()->cuMemAllocManaged(&address, bytes, kAttachGlobal)
+                                 : cu()->cuMemAlloc_v2(&address, bytes);
+    if (result != 0) failWith(result, concat("allocate ", bytes, " bytes"));
+    return address;
+  }
+
+  void freeToDriver(Kind kind, Pointer address) {
+    kind == Kind::kPinned ? cu()->cuMemFreeHost(address) : cu()->cuMemFree_v2(address);
+    const std::lock_guard lock(mutex_);
+    // The address may belong to a new allocation already.
+    const auto known = ours_.find(address);
+    if (known != ours_.end() && known->second.expired()) ours_.erase(known);
+  }
 
   int deviceAttribute(int which) const {
     int value = 0;

@@ -84,7 +84,9 @@ Napi::Value hostBuffer(const Call& call) {
 }
 
 Napi::Value pointer(const Call& call) {
-  return Napi::BigInt::New(call.env, call.resource<Memory>(0, "memory")->address);
+  const auto memory = call.resource<Memory>(0, "memory");
+  memory->allocation->lent = true;
+  return Napi::BigInt::New(call.env, memory->address);
 }
 
 }  // namespace
