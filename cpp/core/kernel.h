@@ -13,12 +13,12 @@
 #include "core/kernel_words.h"
 
 #ifdef __CUDACC__
-#define M3D_UNROLL _Pragma("unroll")
-#define M3D_NO_UNROLL _Pragma("unroll 1")
+#define M3D_PRAGMA(text) _Pragma(#text)
 #else
-#define M3D_UNROLL
-#define M3D_NO_UNROLL
+#define M3D_PRAGMA(text)
 #endif
+#define M3D_UNROLL M3D_PRAGMA(unroll)
+#define M3D_UNROLL_BY(count) M3D_PRAGMA(unroll count)
 
 namespace m3d::kernel {
 
@@ -38,30 +38,32 @@ M3D_KERNEL void step(Addresses& at, const Axis& axis, uint32_t position) {
 template <uint32_t kCount>
 M3D_KERNEL void locate(const Shape& shape, uint32_t firstAxis, uint32_t (&index)[kCount],
                        Addresses (&at)[kCount]) {
-  M3D_NO_UNROLL
-  for (uint32_t a = firstAxis; a + 1 < shape.rank; ++a) {
+  M3D_UNROLL_BY((kCount == 1 ? kMaxAxes : 1))
+  for (uint32_t a = firstAxis; a < kMaxAxes; ++a) {
     const Axis axis = shape.axes[a];
+    if (a + 1 == shape.rank) {
+      M3D_UNROLL
+      for (uint32_t k = 0; k < kCount; ++k) step(at[k], axis, index[k]);
+      return;
+    }
     M3D_UNROLL
     for (uint32_t k = 0; k < kCount; ++k) step(at[k], axis, split(index[k], axis));
   }
-  const Axis last = shape.axes[shape.rank - 1];
-  M3D_UNROLL
-  for (uint32_t k = 0; k < kCount; ++k) step(at[k], last, index[k]);
 }
 
-template <class Word>
+template <class Word, uint32_t kItems>
 M3D_KERNEL void moveWords(const Shape& shape, Addresses base, uint32_t item) {
-  uint32_t index[kItemsPerThread];
-  Addresses at[kItemsPerThread];
-  Word words[kItemsPerThread] = {};
+  uint32_t index[kItems];
+  Addresses at[kItems];
+  Word words[kItems] = {};
   M3D_UNROLL
-  for (uint32_t k = 0; k < kItemsPerThread; ++k) {
+  for (uint32_t k = 0; k < kItems; ++k) {
     index[k] = item + k * kThreads;
     at[k] = base;
   }
   locate(shape, 0, index, at);
   M3D_UNROLL
-  for (uint32_t k = 0; k < kItemsPerThread; ++k) {
+  for (uint32_t k = 0; k < kItems; ++k) {
     if (item + k * kThreads >= shape.items) break;
     if (shape.srcAccess == Access::kLinear) {
       words[k] = wordAt<Word>(at[k].src);
@@ -72,7 +74,7 @@ M3D_KERNEL void moveWords(const Shape& shape, Addresses base, uint32_t item) {
     }
   }
   M3D_UNROLL
-  for (uint32_t k = 0; k < kItemsPerThread; ++k) {
+  for (uint32_t k = 0; k < kItems; ++k) {
     if (item + k * kThreads >= shape.items) break;
     if (shape.dstAccess == Access::kLinear) {
       wordAt<Word>(at[k].dst) = words[k];
@@ -83,12 +85,13 @@ M3D_KERNEL void moveWords(const Shape& shape, Addresses base, uint32_t item) {
 }
 
 // axes[0] counts the words that a row of at least 16 bytes can touch.
+template <uint32_t kItems>
 M3D_KERNEL void moveRealigned(const Shape& shape, Addresses base, uint32_t item) {
-  uint32_t index[kItemsPerThread];
-  uint32_t word[kItemsPerThread];
-  Addresses at[kItemsPerThread];
+  uint32_t index[kItems];
+  uint32_t word[kItems];
+  Addresses at[kItems];
   M3D_UNROLL
-  for (uint32_t k = 0; k < kItemsPerThread; ++k) {
+  for (uint32_t k = 0; k < kItems; ++k) {
     index[k] = item + k * kThreads;
     word[k] = split(index[k], shape.axes[0]);
     at[k] = base;
@@ -96,11 +99,11 @@ M3D_KERNEL void moveRealigned(const Shape& shape, Addresses base, uint32_t item)
   locate(shape, 1, index, at);
 
   const bool fills = shape.srcAccess == Access::kPattern;
-  int begin[kItemsPerThread];
-  int end[kItemsPerThread];
-  Cover covers[kItemsPerThread];
+  int begin[kItems];
+  int end[kItems];
+  Cover covers[kItems];
   M3D_UNROLL
-  for (uint32_t k = 0; k < kItemsPerThread; ++k) {
+  for (uint32_t k = 0; k < kItems; ++k) {
     const int offset = static_cast<int>(word[k] * 16 - static_cast<uint32_t>(at[k].dst % 16));
     const int left = item + k * kThreads < shape.items ? static_cast<int>(shape.run) - offset : 0;
     begin[k] = offset < 0 ? -offset : 0;
@@ -113,7 +116,7 @@ M3D_KERNEL void moveRealigned(const Shape& shape, Addresses base, uint32_t item)
     }
   }
   M3D_UNROLL
-  for (uint32_t k = 0; k < kItemsPerThread; ++k) {
+  for (uint32_t k = 0; k < kItems; ++k) {
     const Word16 value =
         fills ? patternAt<Word16>(shape.srcObject, 0) : covers[k].bytesAt(at[k].src);
     if (end[k] > 0) storeBytes(at[k].dst, value, begin[k], end[k]);
@@ -122,7 +125,7 @@ M3D_KERNEL void moveRealigned(const Shape& shape, Addresses base, uint32_t item)
 
 // axes[0] counts the bytes of a row, and `run` those of the whole destination.
 M3D_KERNEL void movePacked(const Shape& shape, Addresses base, uint32_t item) {
-  M3D_NO_UNROLL
+  M3D_UNROLL_BY(1)
   for (uint32_t k = 0; k < kItemsPerThread; ++k, item += kThreads) {
     const int offset =
         static_cast<int>(item * 16 - static_cast<uint32_t>(base.dst % kPackedLineBytes));
@@ -216,13 +219,21 @@ M3D_KERNEL void withWord(uint32_t bytes, Body body) {
   body(uint8_t{});
 }
 
+// One item of a copy made of 16-byte words. These fill the memory bus with one word per thread, and
+// so little code starts sooner and keeps more threads running.
+M3D_KERNEL void moveWideItem(const Shape& shape, Addresses at, uint32_t item) {
+  if (shape.mode == Mode::kRealign) return moveRealigned<1>(shape, at, item);
+  moveWords<Word16, 1>(shape, at, item);
+}
+
 // `threads.each(f)` calls f(thread) for every thread of the block; `threads.barrier()` joins them.
 template <class Threads>
 M3D_KERNEL void runBlock(const Shape& shape, Addresses at, uint32_t block, void* shared,
                          Threads threads) {
   const uint32_t item = block * kItemsPerBlock;
   if (shape.mode == Mode::kRealign) {
-    return threads.each([&](uint32_t thread) { moveRealigned(shape, at, item + thread); });
+    return threads.each(
+        [&](uint32_t thread) { moveRealigned<kItemsPerThread>(shape, at, item + thread); });
   }
   if (shape.mode == Mode::kPack) {
     return threads.each([&](uint32_t thread) { movePacked(shape, at, item + thread); });
@@ -230,7 +241,8 @@ M3D_KERNEL void runBlock(const Shape& shape, Addresses at, uint32_t block, void*
   withWord(shape.wordBytes, [&](auto word) {
     using Word = decltype(word);
     if (shape.mode == Mode::kWords) {
-      threads.each([&](uint32_t thread) { moveWords<Word>(shape, at, item + thread); });
+      threads.each(
+          [&](uint32_t thread) { moveWords<Word, kItemsPerThread>(shape, at, item + thread); });
     } else if constexpr (sizeof(Word) < 16) {
       auto* tile = static_cast<Word*>(shared);
       threads.each([&](uint32_t thread) { moveTile<Word, true>(shape, at, block, thread, tile); });

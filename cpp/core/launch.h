@@ -12,6 +12,12 @@ inline constexpr uint64_t kMaxLaunchBytes = 1024 * kMiB;
 struct Launch {
   explicit Launch(const Copy& copy);
 
+  // Whether a launch of its own takes a thread per item (moveWideItem), in place of `blocks`.
+  bool isWide() const {
+    return shape.mode == kernel::Mode::kRealign ||
+           (shape.mode == kernel::Mode::kWords && shape.wordBytes == 16);
+  }
+
   kernel::Shape shape{};
   kernel::Addresses at{};
   uint32_t blocks = 0;

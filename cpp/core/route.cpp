@@ -113,11 +113,6 @@ Choice Router::choose(const Copy& copy, bool batched) const {
     return {Route::kDirect,
             "a kernel would move these misaligned array rows a byte or two at a time"};
   }
-  if (copy.layout.rank == 0 && copy.layout.run >= tuning::kDirectRunBytes &&
-      copy.layout.alignment() == 16 && is(copy.memory[kSrc], Kind::kDevice) &&
-      is(copy.memory[kDst], Kind::kDevice)) {
-    return {Route::kDirect, "the driver is quickest on one long, aligned run"};
-  }
   return {Route::kKernel, "a kernel moves device memory at full rate, whatever the strides"};
 }
 

@@ -71,7 +71,11 @@ void runOnCpu(const PitchedCopy& copy) {
 }
 
 void runOnCpu(const Launch& launch) {
-  runBlocks(launch.shape, launch.at, 0, launch.blocks, launch.sharedBytes);
+  if (!launch.isWide())
+    return runBlocks(launch.shape, launch.at, 0, launch.blocks, launch.sharedBytes);
+  for (uint32_t item = 0; item < roundUp(launch.shape.items, kernel::kThreads); ++item) {
+    kernel::moveWideItem(launch.shape, launch.at, item);
+  }
 }
 
 void runTableOnCpu(uint64_t address, uint32_t tasks, uint32_t sharedBytes) {

@@ -61,7 +61,9 @@ void CudaQueue::copy(const PitchedCopy& copy) {
 }
 
 void CudaQueue::launch(const Launch& one) {
-  launch(context_.copyOne, one.blocks, one.sharedBytes, {&one.shape, &one.at});
+  const std::array<const void*, 2> arguments{&one.shape, &one.at};
+  if (!one.isWide()) return launch(context_.copyOne, one.blocks, one.sharedBytes, arguments);
+  launch(context_.copyWide, ceilDiv(one.shape.items, kernel::kThreads), 0, arguments);
 }
 
 void CudaQueue::launch(const LaunchTable& table, uint64_t address) {

@@ -65,6 +65,11 @@ struct Threads {
 
 extern __shared__ Word16 tile[];
 
+extern "C" __global__ void __launch_bounds__(kThreads)
+    copyWide(const __grid_constant__ Shape shape, Addresses at) {
+  moveWideItem(shape, at, blockIdx.x * kThreads + threadIdx.x);
+}
+
 extern "C" __global__ void __launch_bounds__(kThreads, 4)
     copyOne(const __grid_constant__ Shape shape, Addresses at) {
   runBlock(shape, at, blockIdx.x, tile, Threads{});
