@@ -5,18 +5,11 @@
 namespace m3d {
 namespace {
 
-std::array<int64_t, 2> stepBetween(const Copy& from, const Copy& to) {
-  const auto step = [&](Side side) {
-    return static_cast<int64_t>(to.layout.address[side] - from.layout.address[side]);
-  };
-  return {step(kSrc), step(kDst)};
-}
-
 // How many of the first copies are alike and equally spaced.
 size_t lineLength(std::span<const Copy> copies) {
   size_t length = 1;
   while (length < copies.size() &&
-         stepBetween(copies[length - 1], copies[length]) == stepBetween(copies[0], copies[1]) &&
+         copies[length - 1].stepTo(copies[length]) == copies[0].stepTo(copies[1]) &&
          copies[length].isLike(copies[0])) {
     ++length;
   }
@@ -35,7 +28,7 @@ Vector<Copy> joinLines(std::span<const Copy> copies, uint64_t mostBytes, Vector<
       continue;
     }
     Layout& layout = joined.emplace_back(copies[0]).layout;
-    layout.axes[layout.rank++] = {length, stepBetween(copies[0], copies[1])};
+    layout.axes[layout.rank++] = {length, copies[0].stepTo(copies[1])};
     layout.normalize(kDst);
     copies = copies.subspan(length);
   }

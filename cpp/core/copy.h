@@ -20,6 +20,10 @@ struct Copy {
   bool isLike(const Copy& other) const {
     return memory == other.memory && pattern == other.pattern && layout.sameShapeAs(other.layout);
   }
+  std::array<int64_t, 2> stepTo(const Copy& other) const {
+    return {static_cast<int64_t>(other.layout.address[kSrc] - layout.address[kSrc]),
+            static_cast<int64_t>(other.layout.address[kDst] - layout.address[kDst])};
+  }
   // The half of this copy between `side` and dense bytes at `address` in `buffer`.
   Copy via(Side side, Memory& buffer, uint64_t address) const {
     Copy half{layout.withDense(side, address), memory, pattern};

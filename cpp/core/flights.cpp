@@ -9,7 +9,7 @@ Flights::Flights(Device& device, Ledger& ledger, std::unique_ptr<Queue> queue)
 
 bool Flights::stage(HostWork& work, Deadline deadline) {
   if (!work.run(deadline, pace_.threads())) return false;
-  pace_.finishedChunk();
+  pace_.finishedChunk(work.bytes());
   return true;
 }
 

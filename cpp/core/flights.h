@@ -55,6 +55,7 @@ class Flights {
   bool busy() const { return operations_ > 0; }
   // The driver blocks its caller once too many launches are waiting.
   bool full() const { return operations_ >= 256; }
+  bool aheadOfQueue() const { return sealed_.size() >= tuning::kChunksAhead; }
   bool touchHost() const { return touchingHost_ > 0; }
   bool unpacking() const { return unpacks_ > 0; }
   std::shared_ptr<Fence> oldestFence() const {

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #ifdef __x86_64__
+#include <cpuid.h>
 #include <immintrin.h>
 #endif
 
@@ -111,9 +112,32 @@ void streamLinesInParts(uint64_t src, uint64_t dst, uint64_t bytes, uint64_t ahe
   }
 }
 
-void streamRows(const Layout& layout) {
-  const auto streamLines =
-      __builtin_cpu_supports("avx512f") ? streamLinesAtOnce : streamLinesInParts;
+// A device reads slowly out of a core's own cache, so each line is pushed out soon after its store.
+[[gnu::target("avx512f,cldemote,prfchw")]] void demoteLines(uint64_t src, uint64_t dst,
+                                                            uint64_t bytes, uint64_t ahead) {
+  constexpr uint64_t kLagBytes = 1024;
+  for (uint64_t done = 0; done < bytes; done += kLineBytes) {
+    prefetch(src + done + ahead);
+    __builtin_prefetch(at(dst + done + kLagBytes), 1);
+    _mm512_store_si512(at(dst + done), _mm512_loadu_si512(at(src + done)));
+    _cldemote(at(dst + done - kLagBytes));
+  }
+}
+
+bool canDemote() {
+  static const bool can = [] {
+    unsigned unused = 0;
+    unsigned features = 0;
+    __get_cpuid_count(7, 0, &unused, &unused, &features, &unused);
+    return (features & bit_CLDEMOTE) != 0;
+  }();
+  return can;
+}
+
+void streamRows(const Layout& layout, Store store) {
+  const auto streamLines = !__builtin_cpu_supports("avx512f")        ? streamLinesInParts
+                           : store == Store::kDemoted && canDemote() ? demoteLines
+                                                                     : streamLinesAtOnce;
   const uint64_t run = layout.run;
   const uint64_t ahead = fetchesSourceRows(layout) ? 0 : kPrefetchBytes;
   // Whole lines only: a line written partly past the cache costs a trip to memory of its own.
@@ -127,7 +151,7 @@ void streamRows(const Layout& layout) {
   _mm_sfence();
 }
 #else
-void streamRows(const Layout& layout) { copyRows(layout); }
+void streamRows(const Layout& layout, Store) { copyRows(layout); }
 #endif
 
 // Transposes a square of 16-byte rows by interleaving its two halves log2(side) times.
@@ -191,7 +215,7 @@ bool isTranspose(const Layout& layout) {
          std::min(layout.axes[0].size, layout.axes[columns].size) * element >= kVectorBytes;
 }
 
-void copyOnHost(const Layout& layout, bool streaming) {
+void copyOnHost(const Layout& layout, Store store) {
   const uint64_t run = layout.run;
   if (isTranspose(layout)) {
     if (run == 1) return transpose<uint8_t>(layout);
@@ -205,12 +229,12 @@ void copyOnHost(const Layout& layout, bool streaming) {
   if (run < 32) return copyShortRows<16>(layout);
   if (run < 64) return copyShortRows<32>(layout);
   if (run <= 128) return copyShortRows<64>(layout);
-  if (streaming && run >= kStreamedRowBytes) return streamRows(layout);
+  if (store != Store::kCached && run >= kStreamedRowBytes) return streamRows(layout, store);
   copyRows(layout);
 }
 
 // Rows lie whole elements apart, so all of them can be copied from one short run of the pattern.
-void fillOnHost(const Layout& layout, uint64_t pattern, bool streaming) {
+void fillOnHost(const Layout& layout, uint64_t pattern, Store store) {
   constexpr uint64_t kSourceBytes = 4096;
   alignas(kLineBytes) std::array<uint64_t, kSourceBytes / 8> source;
   const uint64_t words = ceilDiv(std::min(layout.run, kSourceBytes), 8);
@@ -221,7 +245,7 @@ void fillOnHost(const Layout& layout, uint64_t pattern, bool streaming) {
   for (uint64_t done = 0; done < layout.run; done += kSourceBytes) {
     part.address = {reinterpret_cast<uint64_t>(source.data()), layout.address[kDst] + done};
     part.run = std::min(layout.run - done, kSourceBytes);
-    copyOnHost(part, streaming);
+    copyOnHost(part, store);
   }
 }
 

@@ -4,8 +4,6 @@
 
 #include <algorithm>
 
-#include "core/host_copy.h"
-
 namespace m3d {
 namespace {
 
@@ -20,8 +18,8 @@ uint64_t weightOf(const Layout& layout) {
 
 }  // namespace
 
-HostWork::HostWork(Vector<Copy> copies, uint64_t threads, bool streaming)
-    : copies_(std::move(copies)), threads_(threads), streaming_(streaming) {
+HostWork::HostWork(Vector<Copy> copies, uint64_t threads, Store store)
+    : copies_(std::move(copies)), threads_(threads), store_(store) {
   uint64_t cost = 0;
   for (const Copy& copy : copies_) cost += copy.layout.bytes() * weightOf(copy.layout);
   if (cost <= tuning::kSoloBytes) threads_ = 1;
@@ -32,6 +30,7 @@ HostWork::HostWork(Vector<Copy> copies, uint64_t threads, bool streaming)
   uint64_t pieces = 0;
   for (const Copy& copy : copies_) {
     const Tiling tiling(copy.layout, pieceCost / weightOf(copy.layout));
+    bytes_ += copy.layout.bytes();
     pieces += tiling.count();
     parts_.push_back({tiling, pieces});
   }
@@ -50,8 +49,7 @@ void HostWork::prefault(const Memory& result) {
       *reinterpret_cast<volatile char*>(at) = 0;
     }
   };
-  // Some cores are left to the collector, which would otherwise pause JavaScript for longer.
-  const uint64_t threads = threads_ - threads_ / 4;
+  const uint64_t threads = threads_ - threads_ / tuning::kThreadsPerCollectorCore;
   prefault_ = std::make_unique<Errand>(ceilDiv(bytes.end, kHugePageBytes) - first, threads, touch);
 }
 
@@ -71,7 +69,7 @@ bool HostWork::run(Deadline deadline, uint64_t mostThreads) {
         const auto part = std::ranges::upper_bound(parts_, piece, {}, &Part::end);
         const Copy& copy = copies_[part - parts_.begin()];
         const Layout tile = part->pieces.tile(piece + part->pieces.count() - part->end);
-        copy.isFill() ? fillOnHost(tile, copy.pattern, streaming_) : copyOnHost(tile, streaming_);
+        copy.isFill() ? fillOnHost(tile, copy.pattern, store_) : copyOnHost(tile, store_);
       });
   return next_ == parts_.back().end;
 }

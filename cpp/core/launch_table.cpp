@@ -22,11 +22,8 @@ uint64_t LaunchTable::mostBytesFor(uint64_t copies, uint64_t totalBytes) {
 }
 
 bool LaunchTable::repeatsLast(const Copy& copy) const {
-  const auto moved = [&](Side side) {
-    return copy.layout.address[side] - last_.layout.address[side];
-  };
-  const uint64_t word = shapes_.back().wordBytes;
-  return ((moved(kSrc) | moved(kDst)) & (word - 1)) == 0 && copy.isLike(last_);
+  const auto [src, dst] = last_.stepTo(copy);
+  return ((src | dst) & (shapes_.back().wordBytes - 1)) == 0 && copy.isLike(last_);
 }
 
 void LaunchTable::add(const Copy& copy) {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "core/tuning.h"
+
 namespace m3d {
 
 // The host threads that a stream's staging needs to keep the link full. Any more would only spin.
@@ -13,8 +15,10 @@ class Pace {
   uint64_t threads() const { return threads_; }
 
   void waitedForLink() { waited_ = true; }
-  void finishedChunk() {
-    threads_ = std::min(waited_ ? std::max(threads_ - 1, (most_ + 1) / 2) : threads_ + 2, most_);
+  void finishedChunk(uint64_t bytes) {
+    bytes_ += bytes;
+    const bool sheds = waited_ && bytes_ > tuning::kUnpacedBytes;
+    threads_ = std::min(sheds ? std::max(threads_ - 1, (most_ + 1) / 2) : threads_ + 2, most_);
     waited_ = false;
   }
   void restart() { *this = Pace(most_); }
@@ -22,6 +26,7 @@ class Pace {
  private:
   uint64_t most_;
   uint64_t threads_;
+  uint64_t bytes_ = 0;
   bool waited_ = false;
 };
 

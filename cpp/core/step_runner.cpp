@@ -51,30 +51,33 @@ Progress StepRunner::run(const std::shared_ptr<Request>& request,
 
 HostWork StepRunner::writeHost(Vector<Copy> copies) {
   const Memory& target = *copies.front().memory[kDst];
-  HostWork work(std::move(copies), device_.options.threads, step_.bytes >= tuning::kStreamingBytes);
+  const Store store = step_.bytes < tuning::kStreamingBytes ? Store::kCached : Store::kStreamed;
+  HostWork work(std::move(copies), device_.options.threads, store);
   if (!std::exchange(prefaulted_, true) && target.fresh) work.prefault(target);
   return work;
 }
 
 Progress StepRunner::runOnDevice() {
   if (step_.touchesHost && flights_.unpacking()) return Progress::kBlocked;
-  uint64_t tableAddress = 0;
-  if (LaunchTable* table = step_.table.get()) {
-    if (!table->onDevice) {
-      auto slot = flights_.takeSlot(table->bytes());
-      if (!slot) return Progress::kBlocked;
-      tableAddress = slot->address;
-      flights_.keep(std::move(slot));
-      table->writeTo(tableAddress);
-      if (++table->launches == tuning::kLaunchesToKeepTable &&
-          table->bytes() >= tuning::kKeptTableBytes) {
-        keepOnDevice(*table, tableAddress);
-      }
-    }
-    if (table->onDevice) tableAddress = table->onDevice->address;
-  }
-  issue(step_, tableAddress, step_.touchesHost);
+  const std::optional<uint64_t> tableAddress = step_.table ? place(*step_.table) : 0;
+  if (!tableAddress) return Progress::kBlocked;
+  issue(step_, *tableAddress, step_.touchesHost);
   return Progress::kDone;
+}
+
+// Returns where the kernel finds the table, unless there is no room for it now.
+std::optional<uint64_t> StepRunner::place(LaunchTable& table) {
+  if (table.onDevice) return table.onDevice->address;
+  auto slot = flights_.takeSlot(table.bytes());
+  if (!slot) return std::nullopt;
+  const uint64_t address = slot->address;
+  flights_.keep(std::move(slot));
+  table.writeTo(address);
+  if (++table.launches == tuning::kLaunchesToKeepTable &&
+      table.bytes() >= tuning::kKeptTableBytes) {
+    keepOnDevice(table, address);
+  }
+  return address;
 }
 
 void StepRunner::keepOnDevice(LaunchTable& table, uint64_t slotAddress) {
@@ -103,11 +106,11 @@ Progress StepRunner::upload(Deadline deadline) {
       flights_.waitedForLink();
       return Progress::kBlocked;
     }
-    Vector<Copy> halves = chunk_->via(kSrc, device_.staging().memory(), slot_->address);
-    const bool cached = step_.bytes >= tuning::kCachedUploadBytes &&
-                        halves.front().layout.run >= tuning::kMinPieceBytes;
-    work_.emplace(std::move(halves), device_.options.threads,
-                  step_.bytes >= tuning::kStreamingUploadBytes && !cached);
+    const Store store = step_.bytes < tuning::kStreamingUploadBytes ? Store::kCached
+                        : flights_.aheadOfQueue()                   ? Store::kDemoted
+                                                                    : Store::kStreamed;
+    work_.emplace(chunk_->via(kSrc, device_.staging().memory(), slot_->address),
+                  device_.options.threads, store);
   }
   if (!flights_.stage(*work_, deadline)) return Progress::kLaboured;
   issueChunk();

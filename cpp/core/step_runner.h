@@ -29,6 +29,7 @@ class StepRunner {
   Progress upload(Deadline deadline);
   Progress download(const std::shared_ptr<Request>& request);
 
+  std::optional<uint64_t> place(LaunchTable& table);
   void keepOnDevice(LaunchTable& table, uint64_t slotAddress);
   HostWork writeHost(Vector<Copy> copies);
   bool takeSlotForNextChunk();

@@ -195,8 +195,7 @@ void Errand::remindPool() {
 }
 
 bool Errand::isLeftToPool() {
-  constexpr uint64_t kEnoughHelpers = 4;
-  if (state_->helpers < kEnoughHelpers) return false;
+  if (state_->helpers < tuning::kUnaidedHelpers) return false;
   remindPool();
   return state_->done < state_->count;
 }

@@ -21,8 +21,6 @@ inline constexpr uint64_t kDirectRows = 1024;
 inline constexpr uint64_t kDirectHalfWideRows = 4096;  // For rows of half that width.
 // It needs wider rows where they lie back to back in host memory and do not fill whole lines.
 inline constexpr uint64_t kDirectRaggedRowBytes = 768;
-// On the device, the driver beats our kernel on one aligned run from this length up.
-inline constexpr uint64_t kDirectRunBytes = 32 * kMiB;
 // Pinned rows narrower than this are gathered by host threads, once there are enough of them.
 inline constexpr uint64_t kThinPinnedRowBytes = 48;
 inline constexpr uint64_t kThinPinnedRows = 8192;
@@ -55,10 +53,20 @@ inline constexpr uint64_t kMaxPieceBytes = 128 * kKiB;
 inline constexpr uint64_t kSoloBytes = 96 * kKiB;
 // Host memory is written past the caches from this size up.
 inline constexpr uint64_t kStreamingBytes = 1 * kMiB;
-// So are slots, which the device reads slowly out of a core's cache. The exception is a dense copy
-// so large that its chunks have left that cache anyway: it is better off sparing the memory bus.
+// So are slots, which the device reads slowly out of a core's cache.
 inline constexpr uint64_t kStreamingUploadBytes = 64 * kKiB;
-inline constexpr uint64_t kCachedUploadBytes = 256 * kMiB;
+// With so many chunks ahead of the link, the host can afford stores that disturb it less.
+inline constexpr uint64_t kChunksAhead = 2;
+// Staging sheds threads after this much. Any sooner, they would spin until the copy ends anyway.
+inline constexpr uint64_t kUnpacedBytes = 64 * kMiB;
+
+// Faulting a result in leaves a core in so many to the collector, which would pause for longer.
+inline constexpr uint64_t kThreadsPerCollectorCore = 4;
+// So many threads do that without the help of the JavaScript thread.
+inline constexpr uint64_t kUnaidedHelpers = 4;
+
+// How long disposed memory waits for an allocation of its size before it is freed.
+inline constexpr uint64_t kSpareMicros = 100'000;
 
 // The longest turn on the event loop, and how long a thread polls before it waits another way.
 inline constexpr uint64_t kSliceMicros = 500;
