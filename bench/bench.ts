@@ -3,7 +3,7 @@ import type { Buffers } from './buffers';
 import type { Box, Cell, PeerName } from './cell';
 import type { Peer } from './peers';
 import { digits, type Figure, formatRow, ourMs, type Results, type Row } from './results';
-import { medianBy, type Timing, time } from './timing';
+import { middle, time } from './timing';
 import { type Work, workFor } from './work';
 
 /** Every row of every standard box. Elementwise layouts, such as transposes, have more runs. */
@@ -12,8 +12,6 @@ export const SPOT_CHECK = 1000;
 
 const CLOSE = 0.15;
 const CLOSE_TURNS = 5;
-
-const middle = (turns: Timing[]) => medianBy(turns, ({ ms }) => ms);
 
 interface Measuring {
   /** Makes the library's side of the cell. */
@@ -111,7 +109,7 @@ export class Bench {
     for (const [index, peer] of close.entries()) row.peers[peer] = middle(theirs[index]);
   }
 
-  private async ask(name: PeerName, request: Parameters<Peer['time']>[0]) {
+  async ask(name: PeerName, request: Parameters<Peer['time']>[0]) {
     try {
       return await this.peers.get(name)?.time(request);
     } catch (error) {

@@ -5,10 +5,11 @@ import { denseBox } from './boxes';
 import { type Box, makeCell, type Path, pathsBetween } from './cell';
 import { forceRoute } from './hooks';
 import { digits, fastest, ourMs, type Row } from './results';
-import { time } from './timing';
+import { middle, type Timing, time } from './timing';
 import { workFor } from './work';
 
 const ROUTES = ['direct', 'kernel', 'staged'] as const;
+const TURNS = 3;
 const MAX_ARRAY_WIDTH = 16384;
 const powersOfTwo = (from: number, to: number, step: number) =>
   Array.from({ length: (to - from) / step + 1 }, (_, index) => 2 ** (from + index * step));
@@ -35,22 +36,32 @@ function denseBoxes(capacity: number): Box[] {
     .map((bytes) => denseBox(`2^${Math.log2(bytes)}`, 'uint8', [1, 1, bytes]));
 }
 
+/** The lines take turns, since a 10 µs copy drifts by more than the margins that are sought. */
 function measurePoint(bench: Bench, box: Box, path: Path): Promise<Row> {
-  const cell = makeCell(box, path, { peers: ['driver'], budgetMs: 1.5 });
+  const cell = makeCell(box, path, { peers: [], budgetMs: 1.5 });
   return bench.record(cell, false, async (row) => {
     const work = workFor(bench.buffers, cell);
     row.route = work.route?.();
-    for (const route of [null, ...ROUTES.filter((route) => route !== row.route)]) {
-      await work.clear?.();
-      try {
-        forceRoute(route);
-        if (route && work.route?.() !== route) continue;
-        row.calls[route ?? 'planner'] = await time(work.calls.sync, cell.budgetMs);
-      } finally {
-        forceRoute(null);
+    const turns: Record<string, Timing[]> = {};
+    const add = (name: string, timing?: Timing) => {
+      if (timing) turns[name] = [...(turns[name] ?? []), timing];
+    };
+    for (let turn = 0; turn < TURNS; turn++) {
+      add('driver', await bench.ask('driver', cell));
+      for (const route of [null, ...ROUTES.filter((route) => route !== row.route)]) {
+        if (turn === 0) await work.clear?.();
+        try {
+          forceRoute(route);
+          if (route && work.route?.() !== route) continue;
+          add(route ?? 'planner', await time(work.calls.sync, cell.budgetMs));
+        } finally {
+          forceRoute(null);
+        }
+        if (turn === 0) work.check(SPOT_CHECK);
       }
-      work.check(SPOT_CHECK);
     }
+    for (const [name, timings] of Object.entries(turns))
+      (name === 'driver' ? row.peers : row.calls)[name] = middle(timings);
   });
 }
 

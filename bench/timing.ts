@@ -10,9 +10,10 @@ export function cpuMs(): number {
   return (user + system) / 1000;
 }
 
-export const medianBy = <T>(values: T[], key: (value: T) => number): T =>
+const medianBy = <T>(values: T[], key: (value: T) => number): T =>
   values.toSorted((a, b) => key(a) - key(b))[values.length >> 1];
 export const median = (values: number[]) => medianBy(values, (value) => value);
+export const middle = (turns: Timing[]) => medianBy(turns, ({ ms }) => ms);
 
 /**
  * Warms up for half of `budgetMs`, then repeats `call` for `budgetMs`: at least 3 times unless that takes several
