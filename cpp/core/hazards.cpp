@@ -197,6 +197,7 @@ class Wave {
 
  private:
   static constexpr uint64_t kCrowd = 64;
+  static constexpr uint64_t kNearCells = 32;
   static constexpr uint32_t kNone = UINT32_MAX;
   struct Bucket {
     uint32_t wave = 0;
@@ -210,7 +211,9 @@ class Wave {
   Bucket& bucketOf(const Region& region, const Point& cell) {
     constexpr uint64_t kGolden = 0x9e3779b97f4a7c15;
     uint64_t hash = region.range.begin + region.space;
-    for (int d = 0; d < region.frame.dims(); ++d) hash = std::rotl((hash + cell[d]) * kGolden, 32);
+    for (int d = 1; d < region.frame.dims(); ++d) hash = std::rotl((hash + cell[d]) * kGolden, 32);
+    // Neighbours along a row get neighbouring buckets, or a large batch would wait for the cache.
+    hash = std::rotl((hash + cell[0] / kNearCells) * kGolden, 32) + cell[0] % kNearCells;
     Bucket& bucket = buckets_[hash & (buckets_.size() - 1)];
     if (bucket.wave != number_) bucket = {number_, kNone};
     return bucket;
