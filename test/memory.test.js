@@ -2,7 +2,7 @@ const { types } = require('node:util');
 const { copy, explain, view } = require('cuda-memcpy3d');
 const { expectBytes, expectZeros, noise } = require('./support/bytes');
 const { checkAll, combinations } = require('./support/cases');
-const { describeOnDevices } = require('./support/harness');
+const { describeOnDevices, expectHeldBy } = require('./support/harness');
 const { modelDescriptor } = require('./support/reference');
 const { DISPOSED, INVALID, expectRejection, expectThrow } = require('./support/refusals');
 const { Region } = require('./support/regions');
@@ -42,6 +42,34 @@ describeOnDevices('memory', (on) => {
         memory.dispose();
       }
     });
+  });
+
+  test('memory that is disposed of in mid-copy is not handed out again until the copy ends', async () => {
+    const size = 100_000;
+    const [old, stream] = [on.device.alloc(size), on.stream()];
+    await bytesView(old).write(noise(size));
+    const [{ data }] = await expectHeldBy(stream, () => {
+      const reading = bytesView(old).read({ stream });
+      old.dispose();
+      on.own(on.device.alloc(size));
+      return [reading];
+    });
+    expectBytes(data, noise(size));
+  });
+
+  test('memories that are made and dropped in turn keep their own bytes', async () => {
+    const live = [];
+    for (let round = 0; round < 60; round++) {
+      const memory = on.own(on.device.alloc(round % 7 === 0 ? 8192 : 4096));
+      await bytesView(memory).fill(round);
+      live.push({ memory, round });
+      if (live.length < 6) continue;
+      for (const gone of live.splice(round % 4, 3)) {
+        const { data } = await bytesView(gone.memory).read();
+        expect(new Set(data)).toEqual(new Set([gone.round]));
+        gone.memory.dispose();
+      }
+    }
   });
 
   test.each(ALLOCATORS)('uninitialized memory from %s holds what is written', async (method) => {
