@@ -36,23 +36,21 @@ M3D_KERNEL void step(Addresses& at, const Axis& axis, uint32_t position) {
 
 // Finds several items at once, so that each axis is fetched once.
 template <uint32_t kCount>
-M3D_KERNEL void locate(const Shape& shape, uint32_t firstAxis, uint32_t (&index)[kCount],
-                       Addresses (&at)[kCount]) {
-  M3D_UNROLL_BY((kCount == 1 ? kMaxAxes : 1))
-  for (uint32_t a = firstAxis; a < kMaxAxes; ++a) {
+M3D_KERNEL void locate(const Shape& shape, uint32_t firstAxis, uint32_t rank,
+                       uint32_t (&index)[kCount], Addresses (&at)[kCount]) {
+  M3D_UNROLL_BY((kCount == 1 ? kWideRank - 1 : 1))
+  for (uint32_t a = firstAxis; a + 1 < rank; ++a) {
     const Axis axis = shape.axes[a];
-    if (a + 1 == shape.rank) {
-      M3D_UNROLL
-      for (uint32_t k = 0; k < kCount; ++k) step(at[k], axis, index[k]);
-      return;
-    }
     M3D_UNROLL
     for (uint32_t k = 0; k < kCount; ++k) step(at[k], axis, split(index[k], axis));
   }
+  const Axis last = shape.axes[rank - 1];
+  M3D_UNROLL
+  for (uint32_t k = 0; k < kCount; ++k) step(at[k], last, index[k]);
 }
 
 template <class Word, uint32_t kItems>
-M3D_KERNEL void moveWords(const Shape& shape, Addresses base, uint32_t item) {
+M3D_KERNEL void moveWords(const Shape& shape, uint32_t rank, Addresses base, uint32_t item) {
   uint32_t index[kItems];
   Addresses at[kItems];
   Word words[kItems] = {};
@@ -61,7 +59,7 @@ M3D_KERNEL void moveWords(const Shape& shape, Addresses base, uint32_t item) {
     index[k] = item + k * kThreads;
     at[k] = base;
   }
-  locate(shape, 0, index, at);
+  locate(shape, 0, rank, index, at);
   M3D_UNROLL
   for (uint32_t k = 0; k < kItems; ++k) {
     if (item + k * kThreads >= shape.items) break;
@@ -86,7 +84,7 @@ M3D_KERNEL void moveWords(const Shape& shape, Addresses base, uint32_t item) {
 
 // axes[0] counts the words that a row of at least 16 bytes can touch.
 template <uint32_t kItems>
-M3D_KERNEL void moveRealigned(const Shape& shape, Addresses base, uint32_t item) {
+M3D_KERNEL void moveRealigned(const Shape& shape, uint32_t rank, Addresses base, uint32_t item) {
   uint32_t index[kItems];
   uint32_t word[kItems];
   Addresses at[kItems];
@@ -96,7 +94,7 @@ M3D_KERNEL void moveRealigned(const Shape& shape, Addresses base, uint32_t item)
     word[k] = split(index[k], shape.axes[0]);
     at[k] = base;
   }
-  locate(shape, 1, index, at);
+  locate(shape, 1, rank, index, at);
 
   const bool fills = shape.srcAccess == Access::kPattern;
   int begin[kItems];
@@ -138,7 +136,7 @@ M3D_KERNEL void movePacked(const Shape& shape, Addresses base, uint32_t item) {
       const int rowStart = done - static_cast<int>(split(row[0], shape.axes[0]));
       const int rowEnd = rowStart + static_cast<int>(shape.axes[0].size);
       Addresses at[1] = {base};
-      locate(shape, 1, row, at);
+      locate(shape, 1, shape.rank, row, at);
       Cover cover;
       const uint64_t from = at[0].src - rowStart;
       cover.load(from, done, rowEnd < end ? rowEnd : end);
@@ -161,7 +159,7 @@ M3D_KERNEL void moveTile(const Shape& shape, Addresses base, uint32_t block, uin
   Addresses at[1] = {base};
   step(at[0], rows, firstRow);
   step(at[0], columns, firstColumn);
-  locate(shape, 2, index, at);
+  locate(shape, 2, shape.rank, index, at);
 
   const uint32_t pitch = (1U << columns.shift) + (kTilePadBytes + sizeof(Word) - 1) / sizeof(Word);
 
@@ -219,11 +217,11 @@ M3D_KERNEL void withWord(uint32_t bytes, Body body) {
   body(uint8_t{});
 }
 
-// One item of a copy made of 16-byte words. These fill the memory bus with one word per thread, and
-// so little code starts sooner and keeps more threads running.
+// One item of a box made of 16-byte words, of which one per thread fills the memory bus. So little
+// code starts sooner and keeps more threads running. Axes past the shape's rank are zeros.
 M3D_KERNEL void moveWideItem(const Shape& shape, Addresses at, uint32_t item) {
-  if (shape.mode == Mode::kRealign) return moveRealigned<1>(shape, at, item);
-  moveWords<Word16, 1>(shape, at, item);
+  if (shape.mode == Mode::kRealign) return moveRealigned<1>(shape, kWideRank, at, item);
+  moveWords<Word16, 1>(shape, kWideRank, at, item);
 }
 
 // `threads.each(f)` calls f(thread) for every thread of the block; `threads.barrier()` joins them.
@@ -232,8 +230,9 @@ M3D_KERNEL void runBlock(const Shape& shape, Addresses at, uint32_t block, void*
                          Threads threads) {
   const uint32_t item = block * kItemsPerBlock;
   if (shape.mode == Mode::kRealign) {
-    return threads.each(
-        [&](uint32_t thread) { moveRealigned<kItemsPerThread>(shape, at, item + thread); });
+    return threads.each([&](uint32_t thread) {
+      moveRealigned<kItemsPerThread>(shape, shape.rank, at, item + thread);
+    });
   }
   if (shape.mode == Mode::kPack) {
     return threads.each([&](uint32_t thread) { movePacked(shape, at, item + thread); });
@@ -241,8 +240,9 @@ M3D_KERNEL void runBlock(const Shape& shape, Addresses at, uint32_t block, void*
   withWord(shape.wordBytes, [&](auto word) {
     using Word = decltype(word);
     if (shape.mode == Mode::kWords) {
-      threads.each(
-          [&](uint32_t thread) { moveWords<Word, kItemsPerThread>(shape, at, item + thread); });
+      threads.each([&](uint32_t thread) {
+        moveWords<Word, kItemsPerThread>(shape, shape.rank, at, item + thread);
+      });
     } else if constexpr (sizeof(Word) < 16) {
       auto* tile = static_cast<Word*>(shared);
       threads.each([&](uint32_t thread) { moveTile<Word, true>(shape, at, block, thread, tile); });

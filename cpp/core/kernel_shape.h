@@ -21,6 +21,7 @@ static_assert(kThreads << kTileStepsShift == kTileItems);
 // Padded so that a column of the tile lies across the banks of shared memory.
 constexpr uint32_t kTilePadBytes = 4;
 constexpr uint32_t kMaxAxes = 6;
+constexpr uint32_t kWideRank = 3;
 constexpr uint32_t kPackedLineBytes = 128;
 
 // An opaque array's "address" packs its coordinates, so that it has strides like any memory.

@@ -14,8 +14,8 @@ struct Launch {
 
   // Whether a launch of its own takes a thread per item (moveWideItem), in place of `blocks`.
   bool isWide() const {
-    return shape.mode == kernel::Mode::kRealign ||
-           (shape.mode == kernel::Mode::kWords && shape.wordBytes == 16);
+    const bool wideWords = shape.mode == kernel::Mode::kWords && shape.wordBytes == 16;
+    return (wideWords || shape.mode == kernel::Mode::kRealign) && shape.rank <= kernel::kWideRank;
   }
 
   kernel::Shape shape{};
