@@ -1,5 +1,14 @@
 // How the library carries out a cell, through its public API, and how the result is checked.
-import { copy, copyBatch, copySync, explain, prepare, type View, view } from 'cuda-memcpy3d';
+import {
+  copy,
+  copyBatch,
+  copySync,
+  explain,
+  type PreparedBatch,
+  prepare,
+  type View,
+  view,
+} from 'cuda-memcpy3d';
 import type { Buffers, Layout } from './buffers';
 import {
   bytesOf,
@@ -106,13 +115,14 @@ function batchWork(buffers: Buffers, cell: Cell): Work {
     .sort((a, b) => a.key - b.key)
     .map(({ item }) => item);
   const prepared = [prepare(items), prepare(shuffled)];
+  const run = (batch: PreparedBatch) => (touches(cell, 'pageable') ? batch.run() : batch.runSync());
   return {
     ...writesTo(buffers, cell, regionOf(buffers, cell, 'dst')),
     calls: {
       awaited: () => copyBatch(items),
-      prepared: () => prepared[0].run(),
+      prepared: () => run(prepared[0]),
       shuffled: () => copyBatch(shuffled),
-      'shuffled, prepared': () => prepared[1].run(),
+      'shuffled, prepared': () => run(prepared[1]),
     },
     dispose() {
       for (const batch of prepared) batch.dispose();
