@@ -134,6 +134,15 @@ describeOnDevices('hard shapes', (on) => {
     });
   });
 
+  test.each(['uint8', 'int16'])('transposes of %s into rows of whole words', (dtype) => {
+    const choices = { width: [4, 60, 268], start: [2, 4], flips: [[], [0, 1]] };
+    return checkShapes(on, MiB, choices, ({ width, start, flips }) => ({
+      dtype,
+      to: { shape: [3, 139, width + 8], slice: [null, null, [start, start + width]] },
+      from: permuted([3, 139, width], [0, 2, 1], { offset: 1, flips }),
+    }));
+  });
+
   test.each(ONE_DTYPE_PER_SIZE)('a transpose of %s that is larger than staging', (dtype) => {
     const shape = [67, 1 + 160 / sizeOf(dtype), 131];
     return checkShapes(on, product(shape) * sizeOf(dtype), {}, () => ({

@@ -7,7 +7,7 @@
 //   pack     likewise, but straight through a dense destination, so that a word may span two rows;
 //            for writing over the link, which is slow on anything but whole lines
 //   tiles    a tile read along the source's fastest axis into shared memory, then written along
-//            the destination's; for transposes
+//            the destination's; for transposes. Narrow elements are gathered into 4-byte words.
 #pragma once
 
 #include "core/kernel_words.h"
@@ -148,7 +148,7 @@ M3D_KERNEL void movePacked(const Shape& shape, Addresses base, uint32_t item) {
 }
 
 // One thread's part in reading a tile into `tile` (kLoad), or in writing it out.
-template <class Word, bool kLoad>
+template <class Word, class Element, bool kLoad>
 M3D_KERNEL void moveTile(const Shape& shape, Addresses base, uint32_t block, uint32_t thread,
                          Word* tile) {
   const Axis rows = shape.dstFastest;
@@ -192,19 +192,21 @@ M3D_KERNEL void moveTile(const Shape& shape, Addresses base, uint32_t block, uin
   const uint32_t slotStep = slot(xStep, yStep);
 
   constexpr uint32_t kSteps = 1U << kTileStepsShift;
-  Word words[kSteps] = {};
-  M3D_UNROLL
-  for (uint32_t k = 0; k < kSteps; ++k, address += addressStep) {
-    if (k > last) continue;
-    if constexpr (kLoad) {
-      words[k] = wordAt<Word>(address);
-    } else {
-      wordAt<Word>(address) = tile[firstSlot + k * slotStep];
-    }
-  }
   if constexpr (kLoad) {
+    // Steps past the edge repeat the last one: a branch would make each load wait for the one
+    // before.
+    Word words[kSteps];
+    M3D_UNROLL
+    for (uint32_t k = 0; k < kSteps; address += ++k <= last ? addressStep : 0) {
+      words[k] = gather<Word, Element>(address, shape.elementStride);
+    }
     M3D_UNROLL
     for (uint32_t k = 0; k < kSteps; ++k) tile[firstSlot + k * slotStep] = words[k];
+  } else {
+    M3D_UNROLL
+    for (uint32_t k = 0; k < kSteps; ++k, address += addressStep) {
+      if (k <= last) wordAt<Word>(address) = tile[firstSlot + k * slotStep];
+    }
   }
 }
 
@@ -237,6 +239,20 @@ M3D_KERNEL void runBlock(const Shape& shape, Addresses at, uint32_t block, void*
   if (shape.mode == Mode::kPack) {
     return threads.each([&](uint32_t thread) { movePacked(shape, at, item + thread); });
   }
+  const auto transpose = [&](auto word, auto element) {
+    using Word = decltype(word);
+    using Element = decltype(element);
+    auto* tile = static_cast<Word*>(shared);
+    threads.each(
+        [&](uint32_t thread) { moveTile<Word, Element, true>(shape, at, block, thread, tile); });
+    threads.barrier();
+    threads.each(
+        [&](uint32_t thread) { moveTile<Word, Element, false>(shape, at, block, thread, tile); });
+    threads.barrier();
+  };
+  if (shape.mode == Mode::kGatheredTiles) {
+    return shape.run == 1 ? transpose(uint32_t{}, uint8_t{}) : transpose(uint32_t{}, uint16_t{});
+  }
   withWord(shape.wordBytes, [&](auto word) {
     using Word = decltype(word);
     if (shape.mode == Mode::kWords) {
@@ -244,11 +260,7 @@ M3D_KERNEL void runBlock(const Shape& shape, Addresses at, uint32_t block, void*
         moveWords<Word, kItemsPerThread>(shape, shape.rank, at, item + thread);
       });
     } else if constexpr (sizeof(Word) < 16) {
-      auto* tile = static_cast<Word*>(shared);
-      threads.each([&](uint32_t thread) { moveTile<Word, true>(shape, at, block, thread, tile); });
-      threads.barrier();
-      threads.each([&](uint32_t thread) { moveTile<Word, false>(shape, at, block, thread, tile); });
-      threads.barrier();
+      transpose(word, word);
     }
   });
 }

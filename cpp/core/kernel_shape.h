@@ -36,7 +36,7 @@ struct Coordinates {
   int x, y, z;
 };
 
-enum class Mode : uint8_t { kWords, kRealign, kPack, kTiles };
+enum class Mode : uint8_t { kWords, kRealign, kPack, kTiles, kGatheredTiles };
 enum class Access : uint8_t {
   kLinear,
   kPattern,
@@ -78,6 +78,7 @@ struct Shape {
   // axes[0] and axes[1] count tiles along them.
   Axis dstFastest;
   Axis srcFastest;
+  int64_t elementStride;  // In the source, between the elements of a gathered word.
 };
 
 // The work of one block of a batch: blocks `first` to `last` - 1 of a shape.

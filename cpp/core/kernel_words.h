@@ -27,6 +27,15 @@ M3D_KERNEL Word& wordAt(uint64_t address) {
   return *reinterpret_cast<Word*>(address);
 }
 
+template <class Word, class Element>
+M3D_KERNEL Word gather(uint64_t address, int64_t stride) {
+  Word word = 0;
+  for (uint32_t bits = 0; bits < 8 * sizeof(Word); bits += 8 * sizeof(Element), address += stride) {
+    word |= Word{wordAt<Element>(address)} << bits;
+  }
+  return word;
+}
+
 // Brings the sector around an address into the cache. Unlike a load, an atomic that changes nothing
 // is not waited for, and it helps more than a prefetch.
 M3D_KERNEL void fetchSector([[maybe_unused]] uint64_t address) {

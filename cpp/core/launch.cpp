@@ -27,12 +27,14 @@ Access accessOf(const Memory* memory) {
   return memory->kind() == Kind::kArray ? memory->allocation->array.access() : Access::kLinear;
 }
 
-// Whether rows of the destination start or end inside a memory sector. A row may span an `axis`.
-bool splitsSectors(const Layout& layout, uint64_t rowBytes, int axis = -1) {
-  constexpr uint64_t kSectorBytes = 32;
+constexpr uint64_t kSectorBytes = 32;
+constexpr uint64_t kGatheredBytes = 4;
+
+// Whether rows of the destination start or end inside a unit of memory. A row may span an `axis`.
+bool splits(uint64_t unit, const Layout& layout, uint64_t rowBytes, int axis = -1) {
   uint64_t bits = layout.address[kDst] | rowBytes;
   for (int a = 0; a < layout.rank; ++a) bits |= a == axis ? 0 : layout.axes[a].stride[kDst];
-  return bits % kSectorBytes != 0;
+  return bits % unit != 0;
 }
 
 // Whether the destination holds the rows back to back, in the order of the axes.
@@ -50,11 +52,20 @@ uint32_t shapeTiles(kernel::Shape& shape, const Layout& layout, bool readsHost) 
   const int columns = layout.fastestAxis(kSrc);
   if (columns < 0 || rows == columns || layout.run != shape.wordBytes || layout.run > 8) return 0;
 
+  Axis along = layout.axes[rows];
+  const uint64_t rowBytes = along.size * layout.run;
+  const bool gathers = !readsHost && layout.run < kGatheredBytes &&
+                       uint64_t(along.stride[kDst]) == layout.run &&
+                       !splits(kGatheredBytes, layout, rowBytes, rows);
+  const uint64_t word = gathers ? kGatheredBytes : layout.run;
+  const auto elements = static_cast<int64_t>(word / layout.run);
+  along = {rowBytes / word, {along.stride[kSrc] * elements, along.stride[kDst] * elements}};
+
   // Square, but longer along the destination where each end of a row would split a sector, unless
   // that shortens reads over the link. A short axis leaves its share to the other.
-  const uint64_t rowCount = layout.axes[rows].size;
+  const uint64_t rowCount = along.size;
   const uint64_t columnCount = layout.axes[columns].size;
-  const bool stretched = !readsHost && splitsSectors(layout, rowCount * layout.run, rows);
+  const bool stretched = !readsHost && !gathers && splits(kSectorBytes, layout, rowBytes, rows);
   const uint32_t wanted = kernel::kTileShift / 2 + (!stretched ? 0 : layout.run == 1 ? 2 : 1);
   const uint32_t leftByColumns =
       kernel::kTileShift - std::min(ceilLog2(columnCount), kernel::kTileShift);
@@ -63,10 +74,12 @@ uint32_t shapeTiles(kernel::Shape& shape, const Layout& layout, bool readsHost) 
   const uint64_t tileRows = uint64_t{1} << rowShift;
   const uint64_t tileColumns = kernel::kTileItems >> rowShift;
   const uint64_t used = std::min(rowCount, tileRows) * std::min(columnCount, tileColumns);
-  if (used < kernel::kTileItems / 8) return 0;
+  if (used * elements < kernel::kTileItems / 8) return 0;
 
-  shape.mode = kernel::Mode::kTiles;
-  shape.dstFastest = kernelAxis(layout.axes[rows]);
+  shape.mode = gathers ? kernel::Mode::kGatheredTiles : kernel::Mode::kTiles;
+  shape.wordBytes = word;
+  shape.elementStride = layout.axes[rows].stride[kSrc];
+  shape.dstFastest = kernelAxis(along);
   shape.dstFastest.shift = rowShift;
   shape.srcFastest = kernelAxis(layout.axes[columns]);
   shape.srcFastest.shift = kernel::kTileShift - rowShift;
@@ -76,7 +89,7 @@ uint32_t shapeTiles(kernel::Shape& shape, const Layout& layout, bool readsHost) 
     if (a != rows && a != columns) addAxis(shape, layout.axes[a]);
   }
   if (shape.rank == 2) addAxis(shape, {1, {}});
-  return tileRows * (tileColumns * layout.run + roundUp(kernel::kTilePadBytes, layout.run));
+  return tileRows * (tileColumns * word + roundUp(kernel::kTilePadBytes, word));
 }
 
 void shapeRows(kernel::Shape& shape, const Layout& layout, const Allocation& target) {
@@ -86,7 +99,7 @@ void shapeRows(kernel::Shape& shape, const Layout& layout, const Allocation& tar
   const bool hasGaps = layout.rank > 0 && magnitude(layout.axes[0].stride[kDst]) > layout.run;
   // A partly written sector that leaves the cache costs the GPU's memory a slow read and rewrite.
   shape.fetchesEdges = hasGaps && layout.bytes() >= tuning::kFetchedEdgesBytes &&
-                       splitsSectors(layout, layout.run) && target.kind == Kind::kDevice &&
+                       splits(kSectorBytes, layout, layout.run) && target.kind == Kind::kDevice &&
                        !target.imported;
   // The ragged ends of realigned rows would each cross the link as a write of their own.
   const uint64_t realignFrom =
