@@ -143,6 +143,23 @@ describeOnDevices('hard shapes', (on) => {
     }));
   });
 
+  test.each(ONE_DTYPE_PER_SIZE)('transposes of %s with a few channels on either side', (dtype) => {
+    const choices = {
+      shape: [
+        [150, 70, 3],
+        [3, 70, 150],
+        [2, 150, 70, 2],
+        [500, 5, 7],
+      ],
+      flips: [[], [0, 2]],
+    };
+    return checkShapes(on, 42_000 * sizeOf(dtype), choices, ({ shape, flips }) => ({
+      dtype,
+      to: dense(shape),
+      from: permuted(shape, range(0, shape.length).reverse(), { flips }),
+    }));
+  });
+
   test.each(ONE_DTYPE_PER_SIZE)('a transpose of %s that is larger than staging', (dtype) => {
     const shape = [67, 1 + 160 / sizeOf(dtype), 131];
     return checkShapes(on, product(shape) * sizeOf(dtype), {}, () => ({

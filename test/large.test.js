@@ -80,6 +80,24 @@ describeOnDevices(
       TIMEOUT_MS,
     );
 
+    testLarge('rows that span about 2 GiB, forwards and backwards', () => {
+      const data = on.own(on.device.alloc(2 * GiB + 4096));
+      const cases = combinations({
+        width: [5, 64, 301],
+        past: [-1, 0, 1024],
+        flipped: [false, true],
+      });
+      return checkAll(cases, async ({ width, past, flipped }) => {
+        const step = 2 * GiB - width + past;
+        const rows = view({ data, dtype: 'uint8', shape: [2, width], stride: [step, 1] });
+        const [near, bytes] = [on.volume([2, width], 'uint8'), noise(2 * width, width + past)];
+        await rows.slice(0).write(bytes.subarray(0, width));
+        await rows.slice(1).write(bytes.subarray(width));
+        await copy(near, flipped ? rows.flip(0) : rows);
+        expectBytes((await (flipped ? near.flip(0) : near).read()).data, bytes);
+      });
+    });
+
     // More than 2³⁰ float32. The odd row length puts any address that wraps on other values.
     const [ROWS, COLUMNS] = [1025, 2 ** 20 + 7];
     const SAMPLED_ROWS = [0, 511, 512, 1023, 1024];

@@ -8,7 +8,12 @@
 //            for writing over the link, which is slow on anything but whole lines
 //   tiles    a tile read along the source's fastest axis into shared memory, then written along
 //            the destination's; for transposes. Narrow elements are gathered into 4-byte words.
+//
+// A box is a copy in one of the first two ways, between linear memories, with few axes and 32-bit
+// offsets. Its code is so much shorter that it starts sooner and keeps twice the threads running.
 #pragma once
+
+#include <type_traits>
 
 #include "core/kernel_words.h"
 
@@ -29,44 +34,52 @@ M3D_KERNEL uint32_t split(uint32_t& index, const Axis& axis) {
   return whole - index * axis.size;
 }
 
-M3D_KERNEL void step(Addresses& at, const Axis& axis, uint32_t position) {
-  at.src += position * axis.srcStride;
-  at.dst += position * axis.dstStride;
+template <class Offset>
+M3D_KERNEL void step(Ends<Offset>& at, const Axis& axis, uint32_t position) {
+  at.src += position * static_cast<Offset>(axis.srcStride);
+  at.dst += position * static_cast<Offset>(axis.dstStride);
 }
 
-// Finds several items at once, so that each axis is fetched once.
-template <uint32_t kCount>
-M3D_KERNEL void locate(const Shape& shape, uint32_t firstAxis, uint32_t rank,
+// Finds several items at once, so that each axis is fetched once. Axes past a box's rank are zeros.
+template <bool kBox = false, uint32_t kCount>
+M3D_KERNEL void locate(const Shape& shape, uint32_t firstAxis, Addresses base,
                        uint32_t (&index)[kCount], Addresses (&at)[kCount]) {
-  M3D_UNROLL_BY((kCount == 1 ? kWideRank - 1 : 1))
+  using Offset = std::conditional_t<kBox, uint32_t, uint64_t>;
+  using Signed = std::make_signed_t<Offset>;
+  const uint32_t rank = kBox ? kBoxRank : shape.rank;
+  Ends<Offset> offset[kCount] = {};
+  M3D_UNROLL_BY((kBox ? kBoxRank : 1))
   for (uint32_t a = firstAxis; a + 1 < rank; ++a) {
     const Axis axis = shape.axes[a];
     M3D_UNROLL
-    for (uint32_t k = 0; k < kCount; ++k) step(at[k], axis, split(index[k], axis));
+    for (uint32_t k = 0; k < kCount; ++k) step(offset[k], axis, split(index[k], axis));
   }
   const Axis last = shape.axes[rank - 1];
   M3D_UNROLL
-  for (uint32_t k = 0; k < kCount; ++k) step(at[k], last, index[k]);
+  for (uint32_t k = 0; k < kCount; ++k) {
+    step(offset[k], last, index[k]);
+    at[k] = {base.src + static_cast<Signed>(offset[k].src),
+             base.dst + static_cast<Signed>(offset[k].dst)};
+  }
 }
 
-template <class Word, uint32_t kItems>
-M3D_KERNEL void moveWords(const Shape& shape, uint32_t rank, Addresses base, uint32_t item) {
+template <bool kBox, class Word>
+M3D_KERNEL void moveWords(const Shape& shape, Addresses base, uint32_t block, uint32_t thread) {
+  constexpr uint32_t kItems = itemsPerThread(kBox, sizeof(Word));
+  const uint32_t item = block * kItems * kThreads + thread;
   uint32_t index[kItems];
   Addresses at[kItems];
   Word words[kItems] = {};
   M3D_UNROLL
-  for (uint32_t k = 0; k < kItems; ++k) {
-    index[k] = item + k * kThreads;
-    at[k] = base;
-  }
-  locate(shape, 0, rank, index, at);
+  for (uint32_t k = 0; k < kItems; ++k) index[k] = item + k * kThreads;
+  locate<kBox>(shape, 0, base, index, at);
   M3D_UNROLL
   for (uint32_t k = 0; k < kItems; ++k) {
     if (item + k * kThreads >= shape.items) break;
-    if (shape.srcAccess == Access::kLinear) {
-      words[k] = wordAt<Word>(at[k].src);
-    } else if (shape.srcAccess == Access::kPattern) {
+    if (shape.srcAccess == Access::kPattern) {
       words[k] = patternAt<Word>(shape.srcObject, at[k].dst);
+    } else if (kBox || shape.srcAccess == Access::kLinear) {
+      words[k] = wordAt<Word>(at[k].src);
     } else {
       words[k] = loadSurface<Word>(shape.srcAccess, shape.srcObject, Coordinates(at[k].src));
     }
@@ -74,7 +87,7 @@ M3D_KERNEL void moveWords(const Shape& shape, uint32_t rank, Addresses base, uin
   M3D_UNROLL
   for (uint32_t k = 0; k < kItems; ++k) {
     if (item + k * kThreads >= shape.items) break;
-    if (shape.dstAccess == Access::kLinear) {
+    if (kBox || shape.dstAccess == Access::kLinear) {
       wordAt<Word>(at[k].dst) = words[k];
     } else {
       storeSurface(shape.dstAccess, shape.dstObject, Coordinates(at[k].dst), words[k]);
@@ -83,8 +96,10 @@ M3D_KERNEL void moveWords(const Shape& shape, uint32_t rank, Addresses base, uin
 }
 
 // axes[0] counts the words that a row of at least 16 bytes can touch.
-template <uint32_t kItems>
-M3D_KERNEL void moveRealigned(const Shape& shape, uint32_t rank, Addresses base, uint32_t item) {
+template <bool kBox>
+M3D_KERNEL void moveRealigned(const Shape& shape, Addresses base, uint32_t block, uint32_t thread) {
+  constexpr uint32_t kItems = itemsPerThread(kBox, 16);
+  const uint32_t item = block * kItems * kThreads + thread;
   uint32_t index[kItems];
   uint32_t word[kItems];
   Addresses at[kItems];
@@ -92,9 +107,8 @@ M3D_KERNEL void moveRealigned(const Shape& shape, uint32_t rank, Addresses base,
   for (uint32_t k = 0; k < kItems; ++k) {
     index[k] = item + k * kThreads;
     word[k] = split(index[k], shape.axes[0]);
-    at[k] = base;
   }
-  locate(shape, 1, rank, index, at);
+  locate<kBox>(shape, 1, base, index, at);
 
   const bool fills = shape.srcAccess == Access::kPattern;
   int begin[kItems];
@@ -122,7 +136,8 @@ M3D_KERNEL void moveRealigned(const Shape& shape, uint32_t rank, Addresses base,
 }
 
 // axes[0] counts the bytes of a row, and `run` those of the whole destination.
-M3D_KERNEL void movePacked(const Shape& shape, Addresses base, uint32_t item) {
+M3D_KERNEL void movePacked(const Shape& shape, Addresses base, uint32_t block, uint32_t thread) {
+  uint32_t item = block * kItemsPerThread * kThreads + thread;
   M3D_UNROLL_BY(1)
   for (uint32_t k = 0; k < kItemsPerThread; ++k, item += kThreads) {
     const int offset =
@@ -135,8 +150,8 @@ M3D_KERNEL void movePacked(const Shape& shape, Addresses base, uint32_t item) {
       uint32_t row[1] = {static_cast<uint32_t>(offset + done)};
       const int rowStart = done - static_cast<int>(split(row[0], shape.axes[0]));
       const int rowEnd = rowStart + static_cast<int>(shape.axes[0].size);
-      Addresses at[1] = {base};
-      locate(shape, 1, shape.rank, row, at);
+      Addresses at[1];
+      locate(shape, 1, base, row, at);
       Cover cover;
       const uint64_t from = at[0].src - rowStart;
       cover.load(from, done, rowEnd < end ? rowEnd : end);
@@ -154,12 +169,13 @@ M3D_KERNEL void moveTile(const Shape& shape, Addresses base, uint32_t block, uin
   const Axis rows = shape.dstFastest;
   const Axis columns = shape.srcFastest;
   uint32_t index[1] = {block};
-  const uint32_t firstRow = split(index[0], shape.axes[0]) << rows.shift;
-  const uint32_t firstColumn = split(index[0], shape.axes[1]) << columns.shift;
-  Addresses at[1] = {base};
-  step(at[0], rows, firstRow);
-  step(at[0], columns, firstColumn);
-  locate(shape, 2, shape.rank, index, at);
+  step(base, shape.axes[0], split(index[0], shape.axes[0]));
+  const uint32_t firstRow = split(index[0], shape.axes[1]) << rows.shift;
+  const uint32_t firstColumn = split(index[0], shape.axes[2]) << columns.shift;
+  step(base, rows, firstRow);
+  step(base, columns, firstColumn);
+  Addresses at[1];
+  locate(shape, 3, base, index, at);
 
   const uint32_t pitch = (1U << columns.shift) + (kTilePadBytes + sizeof(Word) - 1) / sizeof(Word);
 
@@ -219,25 +235,21 @@ M3D_KERNEL void withWord(uint32_t bytes, Body body) {
   body(uint8_t{});
 }
 
-// One item of a box made of 16-byte words, of which one per thread fills the memory bus. So little
-// code starts sooner and keeps more threads running. Axes past the shape's rank are zeros.
-M3D_KERNEL void moveWideItem(const Shape& shape, Addresses at, uint32_t item) {
-  if (shape.mode == Mode::kRealign) return moveRealigned<1>(shape, kWideRank, at, item);
-  moveWords<Word16, 1>(shape, kWideRank, at, item);
+M3D_KERNEL void runBoxThread(const Shape& shape, Addresses at, uint32_t block, uint32_t thread) {
+  if (shape.mode == Mode::kRealign) return moveRealigned<true>(shape, at, block, thread);
+  withWord(shape.wordBytes,
+           [&](auto word) { moveWords<true, decltype(word)>(shape, at, block, thread); });
 }
 
 // `threads.each(f)` calls f(thread) for every thread of the block; `threads.barrier()` joins them.
 template <class Threads>
 M3D_KERNEL void runBlock(const Shape& shape, Addresses at, uint32_t block, void* shared,
                          Threads threads) {
-  const uint32_t item = block * kItemsPerBlock;
   if (shape.mode == Mode::kRealign) {
-    return threads.each([&](uint32_t thread) {
-      moveRealigned<kItemsPerThread>(shape, shape.rank, at, item + thread);
-    });
+    return threads.each([&](uint32_t thread) { moveRealigned<false>(shape, at, block, thread); });
   }
   if (shape.mode == Mode::kPack) {
-    return threads.each([&](uint32_t thread) { movePacked(shape, at, item + thread); });
+    return threads.each([&](uint32_t thread) { movePacked(shape, at, block, thread); });
   }
   const auto transpose = [&](auto word, auto element) {
     using Word = decltype(word);
@@ -256,9 +268,7 @@ M3D_KERNEL void runBlock(const Shape& shape, Addresses at, uint32_t block, void*
   withWord(shape.wordBytes, [&](auto word) {
     using Word = decltype(word);
     if (shape.mode == Mode::kWords) {
-      threads.each([&](uint32_t thread) {
-        moveWords<Word, kItemsPerThread>(shape, shape.rank, at, item + thread);
-      });
+      threads.each([&](uint32_t thread) { moveWords<false, Word>(shape, at, block, thread); });
     } else if constexpr (sizeof(Word) < 16) {
       transpose(word, word);
     }

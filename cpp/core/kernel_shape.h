@@ -5,15 +5,16 @@
 
 #ifdef __CUDACC__
 #define M3D_KERNEL __device__ __forceinline__
+#define M3D_ANYWHERE __host__ __device__
 #else
 #define M3D_KERNEL inline
+#define M3D_ANYWHERE
 #endif
 
 namespace m3d::kernel {
 
 constexpr uint32_t kThreads = 256;
 constexpr uint32_t kItemsPerThread = 4;
-constexpr uint32_t kItemsPerBlock = kThreads * kItemsPerThread;
 constexpr uint32_t kTileShift = 12;
 constexpr uint32_t kTileItems = 1U << kTileShift;
 constexpr uint32_t kTileStepsShift = 4;
@@ -21,8 +22,13 @@ static_assert(kThreads << kTileStepsShift == kTileItems);
 // Padded so that a column of the tile lies across the banks of shared memory.
 constexpr uint32_t kTilePadBytes = 4;
 constexpr uint32_t kMaxAxes = 6;
-constexpr uint32_t kWideRank = 3;
+constexpr uint32_t kBoxRank = 3;
 constexpr uint32_t kPackedLineBytes = 128;
+
+// With 16 bytes in each of its threads, a box fills the memory bus.
+M3D_ANYWHERE constexpr uint32_t itemsPerThread(bool isBox, uint32_t itemBytes) {
+  return isBox && itemBytes > 4 ? 16 / itemBytes : kItemsPerThread;
+}
 
 // An opaque array's "address" packs its coordinates, so that it has strides like any memory.
 constexpr uint64_t kArrayRowStride = uint64_t{1} << 24;
@@ -36,8 +42,8 @@ struct Coordinates {
   int x, y, z;
 };
 
-enum class Mode : uint8_t { kWords, kRealign, kPack, kTiles, kGatheredTiles };
-enum class Access : uint8_t {
+enum class Mode : uint32_t { kWords, kRealign, kPack, kTiles, kGatheredTiles };
+enum class Access : uint32_t {
   kLinear,
   kPattern,
   kSurface1D,
@@ -47,10 +53,12 @@ enum class Access : uint8_t {
   kSurface2DLayered,
 };
 
-struct Addresses {
-  uint64_t src;
-  uint64_t dst;
+template <class Offset>
+struct Ends {
+  Offset src;
+  Offset dst;
 };
+using Addresses = Ends<uint64_t>;
 
 struct Axis {
   uint32_t size;
@@ -61,21 +69,21 @@ struct Axis {
   int64_t dstStride;
 };
 
-// Everything about a copy but its two addresses.
+// Everything about a copy but its two addresses. The GPU is slower to read narrower fields.
 struct Shape {
   Mode mode;
   Access srcAccess;
   Access dstAccess;
-  uint8_t wordBytes;
-  uint16_t rank;
-  bool fetchesEdges;   // Of realigned rows.
-  uint32_t items;      // For tiles, the number of tiles.
-  uint32_t run;        // The bytes of a row; when packing, of the whole destination.
-  uint64_t srcObject;  // The fill pattern or a surface.
+  uint32_t wordBytes;
+  uint32_t rank;
+  uint32_t fetchesEdges;  // Of realigned rows.
+  uint32_t items;         // For tiles, the number of tiles.
+  uint32_t run;           // The bytes of a row; when packing, of the whole destination.
+  uint64_t srcObject;     // The fill pattern or a surface.
   uint64_t dstObject;
   Axis axes[kMaxAxes];
   // Tiles only: the two axes that a tile spans. Their `shift` is log2 of the tile's side, and
-  // axes[0] and axes[1] count tiles along them.
+  // axes[1] and axes[2] count tiles along them.
   Axis dstFastest;
   Axis srcFastest;
   int64_t elementStride;  // In the source, between the elements of a gathered word.

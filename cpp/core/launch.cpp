@@ -27,6 +27,10 @@ Access accessOf(const Memory* memory) {
   return memory->kind() == Kind::kArray ? memory->allocation->array.access() : Access::kLinear;
 }
 
+bool isLinear(const kernel::Shape& shape) {
+  return shape.dstAccess == Access::kLinear && shape.srcAccess <= Access::kPattern;
+}
+
 constexpr uint64_t kSectorBytes = 32;
 constexpr uint64_t kGatheredBytes = 4;
 
@@ -48,9 +52,17 @@ bool isPacked(const Layout& layout) {
 
 // Returns the shared memory that the tiles need, or 0 if this is no transpose worth tiling.
 uint32_t shapeTiles(kernel::Shape& shape, const Layout& layout, bool readsHost) {
-  const int rows = layout.fastestAxis(kDst);
+  int rows = layout.fastestAxis(kDst);
   const int columns = layout.fastestAxis(kSrc);
   if (columns < 0 || rows == columns || layout.run != shape.wordBytes || layout.run > 8) return 0;
+
+  // Small matrices in a row are whole lines to any block, and would leave tiles mostly empty.
+  if (columns == 1 && rows == 0 &&
+      layout.axes[0].size * layout.axes[1].size < kernel::kTileItems / 2)
+    return 0;
+  // Neighbouring blocks take the channels of a pixel, and their tiles lie along the pixels.
+  const bool hasChannels = !readsHost && columns > 1 && layout.axes[1].stride[kDst] < 16;
+  if (hasChannels) rows = 1;
 
   Axis along = layout.axes[rows];
   const uint64_t rowBytes = along.size * layout.run;
@@ -83,19 +95,19 @@ uint32_t shapeTiles(kernel::Shape& shape, const Layout& layout, bool readsHost) 
   shape.dstFastest.shift = rowShift;
   shape.srcFastest = kernelAxis(layout.axes[columns]);
   shape.srcFastest.shift = kernel::kTileShift - rowShift;
+  addAxis(shape, hasChannels ? layout.axes[0] : Axis{1, {}});
   addAxis(shape, {ceilDiv(rowCount, tileRows), {}});
   addAxis(shape, {ceilDiv(columnCount, tileColumns), {}});
-  for (int a = 0; a < layout.rank; ++a) {
+  for (int a = hasChannels ? 1 : 0; a < layout.rank; ++a) {
     if (a != rows && a != columns) addAxis(shape, layout.axes[a]);
   }
-  if (shape.rank == 2) addAxis(shape, {1, {}});
+  if (shape.rank == 3) addAxis(shape, {1, {}});
   return tileRows * (tileColumns * word + roundUp(kernel::kTilePadBytes, word));
 }
 
 void shapeRows(kernel::Shape& shape, const Layout& layout, const Allocation& target) {
   const int64_t word = shape.wordBytes;
   const bool writesHost = target.kind == Kind::kPinned;
-  const bool linear = shape.dstAccess == Access::kLinear && shape.srcAccess <= Access::kPattern;
   const bool hasGaps = layout.rank > 0 && magnitude(layout.axes[0].stride[kDst]) > layout.run;
   // A partly written sector that leaves the cache costs the GPU's memory a slow read and rewrite.
   shape.fetchesEdges = hasGaps && layout.bytes() >= tuning::kFetchedEdgesBytes &&
@@ -110,7 +122,7 @@ void shapeRows(kernel::Shape& shape, const Layout& layout, const Allocation& tar
   if (packs) {
     shape.mode = kernel::Mode::kPack;
     addAxis(shape, {layout.run, {}});
-  } else if (linear && (word < 16 || shape.fetchesEdges) && layout.run >= realignFrom) {
+  } else if (isLinear(shape) && (word < 16 || shape.fetchesEdges) && layout.run >= realignFrom) {
     shape.mode = kernel::Mode::kRealign;
     addAxis(shape, {ceilDiv(layout.run + 16 - word, 16), {}});
   } else if (layout.run > shape.wordBytes || layout.rank == 0) {
@@ -121,6 +133,21 @@ void shapeRows(kernel::Shape& shape, const Layout& layout, const Allocation& tar
   if (!packs) return;
   shape.run = layout.bytes();
   shape.items = ceilDiv(shape.run + kernel::kPackedLineBytes, 16);
+}
+
+bool isBox(const kernel::Shape& shape, const Layout& layout) {
+  const auto isNear = [&](Side side) {
+    const Range range = layout.range(side);
+    return range.end - range.begin <= INT32_MAX;
+  };
+  return shape.mode <= kernel::Mode::kRealign && isLinear(shape) &&
+         shape.rank <= kernel::kBoxRank && isNear(kSrc) && isNear(kDst);
+}
+
+uint32_t blocksOfItems(const kernel::Shape& shape, bool asBox) {
+  const uint32_t itemBytes = shape.mode == kernel::Mode::kWords ? shape.wordBytes : 16;
+  return ceilDiv(shape.items,
+                 uint64_t{kernel::kThreads} * kernel::itemsPerThread(asBox, itemBytes));
 }
 
 }  // namespace
@@ -143,7 +170,8 @@ Launch::Launch(const Copy& copy) {
     sharedBytes = shapeTiles(shape, layout, readsHost);
   }
   if (sharedBytes == 0) shapeRows(shape, layout, *copy.memory[kDst]->allocation);
-  blocks = sharedBytes > 0 ? shape.items : ceilDiv(shape.items, kernel::kItemsPerBlock);
+  blocks = sharedBytes > 0 ? shape.items : blocksOfItems(shape, false);
+  if (isBox(shape, layout)) boxBlocks = blocksOfItems(shape, true);
 }
 
 }  // namespace m3d

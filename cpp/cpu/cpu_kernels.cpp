@@ -71,10 +71,11 @@ void runOnCpu(const PitchedCopy& copy) {
 }
 
 void runOnCpu(const Launch& launch) {
-  if (!launch.isWide())
+  if (launch.boxBlocks == 0)
     return runBlocks(launch.shape, launch.at, 0, launch.blocks, launch.sharedBytes);
-  for (uint32_t item = 0; item < roundUp(launch.shape.items, kernel::kThreads); ++item) {
-    kernel::moveWideItem(launch.shape, launch.at, item);
+  for (uint32_t block = 0; block < launch.boxBlocks; ++block) {
+    Threads{}.each(
+        [&](uint32_t thread) { kernel::runBoxThread(launch.shape, launch.at, block, thread); });
   }
 }
 

@@ -42,7 +42,7 @@ class CudaBackend : public Backend {
     check(driver().cuDevicePrimaryCtxRetain(&context_.handle, deviceAt(ordinal)), "open the GPU");
     Handle module = 0;
     check(cu()->cuModuleLoadData(&module, kKernelsPtx), "load the copy kernels");
-    check(cu()->cuModuleGetFunction(&context_.copyWide, module, "copyWide"), "find a kernel");
+    check(cu()->cuModuleGetFunction(&context_.copyBox, module, "copyBox"), "find a kernel");
     check(cu()->cuModuleGetFunction(&context_.copyOne, module, "copyOne"), "find a kernel");
     check(cu()->cuModuleGetFunction(&context_.copyMany, module, "copyMany"), "find a kernel");
     // Without this ability, as under WSL, the host may touch managed memory only after the driver

@@ -62,8 +62,8 @@ void CudaQueue::copy(const PitchedCopy& copy) {
 
 void CudaQueue::launch(const Launch& one) {
   const std::array<const void*, 2> arguments{&one.shape, &one.at};
-  if (!one.isWide()) return launch(context_.copyOne, one.blocks, one.sharedBytes, arguments);
-  launch(context_.copyWide, ceilDiv(one.shape.items, kernel::kThreads), 0, arguments);
+  if (one.boxBlocks > 0) return launch(context_.copyBox, one.boxBlocks, 0, arguments);
+  launch(context_.copyOne, one.blocks, one.sharedBytes, arguments);
 }
 
 void CudaQueue::launch(const LaunchTable& table, uint64_t address) {

@@ -66,8 +66,8 @@ struct Threads {
 extern __shared__ Word16 tile[];
 
 extern "C" __global__ void __launch_bounds__(kThreads)
-    copyWide(const __grid_constant__ Shape shape, Addresses at) {
-  moveWideItem(shape, at, blockIdx.x * kThreads + threadIdx.x);
+    copyBox(const __grid_constant__ Shape shape, Addresses at) {
+  runBoxThread(shape, at, blockIdx.x, threadIdx.x);
 }
 
 extern "C" __global__ void __launch_bounds__(kThreads, 4)
