@@ -87,6 +87,23 @@ export async function transpose(bench: Bench) {
   await bench.measure(transposeCell(host, 'pageable', [0, 1, 2]));
 }
 
+/** Images and stacks of small matrices, whose short axes leave a square tile mostly empty. */
+export async function channels(bench: Bench) {
+  const [height, width] = [6 * bench.edge, 8 * bench.edge];
+  const cases: [string, Triple, Triple][] = [
+    ['planar', [3, height, width], [1, 2, 0]],
+    ['planar', [3, height, width], [2, 1, 0]],
+    ['pixels', [height, width, 3], [2, 1, 0]],
+    ['pixels', [height, width, 3], [1, 0, 2]],
+    ['30×30', [Math.floor((height * width) / 300), 30, 30], [0, 2, 1]],
+  ];
+  for (const [name, shape, axes] of cases) {
+    for (const from of ['device', 'pageable'] as const) {
+      await bench.measure(transposeCell(denseBox(name, 'uint8', shape), from, axes));
+    }
+  }
+}
+
 /** Dense cubes that are put together into one volume. */
 export function bricksCell(
   edge: number,

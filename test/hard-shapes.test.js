@@ -160,6 +160,20 @@ describeOnDevices('hard shapes', (on) => {
     }));
   });
 
+  test.each(['uint8', 'float32'])('images of %s are transposed a chunk at a time', (dtype) => {
+    const choices = {
+      shape: [
+        [3, 270, 401],
+        [401, 270, 3],
+      ],
+    };
+    return checkShapes(on, 330_000 * sizeOf(dtype), choices, ({ shape }) => ({
+      dtype,
+      to: { shape, offset: 1 },
+      from: permuted(shape, [2, 1, 0], { flips: [1] }),
+    }));
+  });
+
   test.each(ONE_DTYPE_PER_SIZE)('a transpose of %s that is larger than staging', (dtype) => {
     const shape = [67, 1 + 160 / sizeOf(dtype), 131];
     return checkShapes(on, product(shape) * sizeOf(dtype), {}, () => ({

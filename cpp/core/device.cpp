@@ -63,12 +63,30 @@ std::shared_ptr<Memory> Device::scratch(const Stream& user, Kind kind, uint64_t 
   return memory;
 }
 
+std::shared_ptr<Allocation> Device::allocateIfRoom(uint64_t bytes) {
+  try {
+    return backend_->allocate(Kind::kDevice, bytes);
+  } catch (const Error& error) {
+    if (error.code == kOutOfMemory) return nullptr;
+    throw;
+  }
+}
+
+Memory* Device::stagingTwin() {
+  if (!stagingTwin_) {
+    if (auto allocation = allocateIfRoom(options.stagingBytes))
+      stagingTwin_.emplace(std::move(allocation));
+  }
+  return stagingTwin_ ? &*stagingTwin_ : nullptr;
+}
+
 uint64_t Device::pooledBytes() const {
-  return options.stagingBytes + (keptScratch_ ? keptScratch_->size : 0);
+  return options.stagingBytes * (stagingTwin_ ? 2 : 1) + (keptScratch_ ? keptScratch_->size : 0);
 }
 
 void Device::makeRoom() {
   keptScratch_.reset();
+  if (staging_.idle()) stagingTwin_.reset();
   if (collectGarbage) collectGarbage();
   awaitReleases();
 }

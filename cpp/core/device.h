@@ -34,6 +34,11 @@ class Device : public std::enable_shared_from_this<Device> {
   std::shared_ptr<Memory> own(std::shared_ptr<Allocation> allocation);
   // A buffer in the middle of a copy. Copies on one stream take turns, so they share one.
   std::shared_ptr<Memory> scratch(const Stream& user, Kind kind, uint64_t bytes);
+  // Device memory that only saves time, and so is null if there is no room for it.
+  std::shared_ptr<Allocation> allocateIfRoom(uint64_t bytes);
+  // The like of the staging area in device memory, made on first use. May be null.
+  // A slot gives the use of the same part of both.
+  Memory* stagingTwin();
   uint64_t pooledBytes() const;
 
   // If `allocate` runs out of memory, tries once more after all that is idle has been freed.
@@ -69,6 +74,7 @@ class Device : public std::enable_shared_from_this<Device> {
   std::shared_ptr<Backend> backend_;
   Ledger& ledger_;
   Staging staging_;
+  std::optional<Memory> stagingTwin_;
   Stream defaultStream_;
   Stream privateStream_;
   std::vector<Scratch> scratch_;

@@ -42,8 +42,8 @@ Staging::Staging(std::shared_ptr<Allocation> pinned)
       gaps_{{memory_.address, memory_.size}},
       freeBytes_(memory_.size) {}
 
-uint64_t Staging::chunkBytesFor(uint64_t copyBytes) const {
-  const auto best = static_cast<uint64_t>(std::sqrt(copyBytes * tuning::kChunkCostBytes));
+uint64_t Staging::chunkBytesFor(uint64_t copyBytes, uint64_t chunkCostBytes) const {
+  const auto best = static_cast<uint64_t>(std::sqrt(copyBytes * chunkCostBytes));
   const uint64_t wanted = std::clamp(best, tuning::kMinChunkBytes, tuning::kMaxChunkBytes);
   return std::bit_floor(std::min(wanted, std::max(freeBytes_ / 8, 4 * kLeastTileShare)));
 }

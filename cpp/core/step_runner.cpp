@@ -25,7 +25,12 @@ StepRunner::StepRunner(const Step& step, Device& device, Flights& flights)
   if (step.route == Route::kHost) {
     chunker_.emplace(step.copies, kDst, tuning::kMaxChunkBytes);
   } else if (step.route == Route::kStaged) {
-    chunker_.emplace(step.copies, step.hostSide, device.staging().chunkBytesFor(step.bytes));
+    rearranges_ = step.bytes >= tuning::kRearrangedBytes &&
+                  std::ranges::any_of(step.copies, [&](const Copy& copy) {
+                    return burstBytes(copy.layout, step.hostSide) < tuning::kFullBurstBytes;
+                  });
+    const uint64_t cost = rearranges_ ? tuning::kRearrangedChunkCostBytes : tuning::kChunkCostBytes;
+    chunker_.emplace(step.copies, step.hostSide, device.staging().chunkBytesFor(step.bytes, cost));
     managed_ = std::ranges::any_of(step.copies, [&](const Copy& copy) {
       return copy.memory[opposite(step.hostSide)]->isHostVisible();
     });
@@ -81,16 +86,10 @@ std::optional<uint64_t> StepRunner::place(LaunchTable& table) {
 }
 
 void StepRunner::keepOnDevice(LaunchTable& table, uint64_t slotAddress) {
-  std::shared_ptr<Memory> kept;
-  try {
-    kept = device_.own(device_.backend().allocate(Kind::kDevice, table.bytes()));
-  } catch (const Error& error) {
-    if (error.code == kOutOfMemory) return;
-    throw;
-  }
-  const Layout bytes{{slotAddress, kept->address}, table.bytes()};
-  flights_.addOperation(false);
-  issueCopy(flights_.queue(), {bytes, {&device_.staging().memory(), kept.get()}}, Route::kDirect);
+  auto allocation = device_.allocateIfRoom(table.bytes());
+  if (!allocation) return;
+  auto kept = device_.own(std::move(allocation));
+  issueRun({&device_.staging().memory(), kept.get()}, {slotAddress, kept->address}, table.bytes());
   table.onDevice = std::move(kept);
 }
 
@@ -133,17 +132,32 @@ bool StepRunner::takeSlotForNextChunk() {
   return slot_ != nullptr;
 }
 
-// The device's half of a chunk is planned like any other copy to or from pinned memory.
+// The device's half of a chunk is planned like any other copy to or from pinned memory. Where that
+// would cross the link in scraps, the chunk crosses whole and is rearranged on the device.
 void StepRunner::issueChunk() {
-  const auto halves =
-      chunk_->via(opposite(step_.hostSide), device_.staging().memory(), slot_->address);
-  uint64_t tableAddress = slot_->address + chunk_->bytes;
+  Memory& pinned = device_.staging().memory();
+  Memory* twin = rearranges_ ? device_.stagingTwin() : nullptr;
+  Memory& near = twin != nullptr ? *twin : pinned;
+  const uint64_t slot = slot_->address;
+  const uint64_t address = near.address + (slot - pinned.address);
+  const bool uploads = step_.hostSide == kSrc;
   flights_.keep(std::move(slot_));
+
+  if (twin != nullptr && uploads) issueRun({&pinned, twin}, {slot, address}, chunk_->bytes);
+  uint64_t tableAddress = slot + chunk_->bytes;
+  const auto halves = chunk_->via(opposite(step_.hostSide), near, address);
   for (const Step& part : planIndependent(halves, {&device_.backend(), true, std::nullopt})) {
     if (part.table) part.table->writeTo(tableAddress);
-    issue(part, tableAddress, step_.hostSide == kDst || managed_);
+    issue(part, tableAddress, !uploads || managed_);
     if (part.table) tableAddress += part.table->bytes();
   }
+  if (twin != nullptr && !uploads) issueRun({twin, &pinned}, {address, slot}, chunk_->bytes);
+}
+
+void StepRunner::issueRun(std::array<Memory*, 2> memory, std::array<uint64_t, 2> address,
+                          uint64_t bytes) {
+  flights_.addOperation(false);
+  issueCopy(flights_.queue(), {{address, bytes}, memory}, Route::kDirect);
 }
 
 void StepRunner::issue(const Step& step, uint64_t tableAddress, bool touchesHost) {

@@ -34,6 +34,7 @@ class StepRunner {
   HostWork writeHost(Vector<Copy> copies);
   bool takeSlotForNextChunk();
   void issueChunk();
+  void issueRun(std::array<Memory*, 2> memory, std::array<uint64_t, 2> address, uint64_t bytes);
   void issue(const Step& step, uint64_t tableAddress, bool touchesHost);
   Progress afterChunk(Progress unfinished);
 
@@ -41,6 +42,7 @@ class StepRunner {
   Device& device_;
   Flights& flights_;
   bool managed_ = false;  // The device's side of a staged copy is one that the host can touch too.
+  bool rearranges_ = false;  // Its chunks cross the link whole, and are transposed on the device.
   bool started_ = false;
   bool prefaulted_ = false;
   std::optional<Chunker> chunker_;

@@ -24,6 +24,11 @@ inline constexpr uint64_t kDirectRaggedRowBytes = 768;
 // Pinned rows narrower than this are gathered by host threads, once there are enough of them.
 inline constexpr uint64_t kThinPinnedRowBytes = 48;
 inline constexpr uint64_t kThinPinnedRows = 8192;
+// A transpose of this size is made on the device, apart from its crossing, if its bursts would not
+// fill the link. Pinned memory is staged for that only if they are far from it.
+inline constexpr uint64_t kRearrangedBytes = 128 * kKiB;
+inline constexpr uint64_t kFullBurstBytes = 128;
+inline constexpr uint64_t kPinnedBurstBytes = 32;
 // Misaligned rows of this many narrow words are moved as shifted 16-byte words instead.
 inline constexpr uint64_t kRealignRowWords = 16;
 // The sectors at the ends of such rows are fetched first, in a copy too large for the GPU's cache.
@@ -42,6 +47,7 @@ inline constexpr uint64_t kKeptTableBytes = 16 * kKiB;
 // Nothing overlaps a staged copy's first and last chunk, while each chunk costs about as much as
 // moving this many bytes. The best chunk is the geometric mean of this and the whole copy.
 inline constexpr uint64_t kChunkCostBytes = 256 * kKiB;
+inline constexpr uint64_t kRearrangedChunkCostBytes = 1 * kMiB;
 inline constexpr uint64_t kMinChunkBytes = 512 * kKiB;
 inline constexpr uint64_t kMaxChunkBytes = 8 * kMiB;
 
