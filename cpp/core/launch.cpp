@@ -105,6 +105,15 @@ uint32_t shapeTiles(kernel::Shape& shape, const Layout& layout, bool readsHost) 
   return tileRows * (tileColumns * word + roundUp(kernel::kTilePadBytes, word));
 }
 
+// An array keeps neighbouring rows in one sector, so a warp should write several of them at once.
+void cutIntoStrips(Layout& layout) {
+  constexpr int64_t kStripBytes = 128;
+  if (layout.rank == 0 || layout.rank == kMaxRank || layout.run % kStripBytes != 0) return;
+  std::shift_right(layout.axes.begin() + 1, layout.axes.begin() + ++layout.rank, 1);
+  layout.axes[1] = {layout.run / kStripBytes, {kStripBytes, kStripBytes}};
+  layout.run = kStripBytes;
+}
+
 void shapeRows(kernel::Shape& shape, const Layout& layout, const Allocation& target) {
   const int64_t word = shape.wordBytes;
   const bool writesHost = target.kind == Kind::kPinned;
@@ -157,6 +166,7 @@ Launch::Launch(const Copy& copy) {
   // Scattered accesses cost far more over the link than on the device.
   const bool readsHost = !copy.isFill() && copy.memory[kSrc]->kind() == Kind::kPinned;
   if (readsHost) layout.normalize(kSrc);
+  if (!readsHost && copy.memory[kDst]->kind() == Kind::kArray) cutIntoStrips(layout);
   at = {layout.address[kSrc], layout.address[kDst]};
   shape.srcAccess = accessOf(copy.memory[kSrc]);
   shape.dstAccess = accessOf(copy.memory[kDst]);

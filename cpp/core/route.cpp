@@ -6,6 +6,7 @@ namespace m3d {
 namespace {
 
 constexpr uint64_t kMaxPitch = INT32_MAX;  // CU_DEVICE_ATTRIBUTE_MAX_PITCH
+constexpr uint64_t kLineBytes = 64;
 
 bool is(const Memory* memory, Kind kind) { return memory != nullptr && memory->kind() == kind; }
 
@@ -24,11 +25,14 @@ uint64_t directRowBytes(const Copy& copy, bool dense) {
 Choice overLink(const Copy& copy, Side pinned, bool deviceOnly) {
   const Layout& layout = copy.layout;
   const bool pitched = asPitched(copy).has_value();
-  const bool halfWide = layout.run >= tuning::kDirectRowBytes / 2;
+  const uint64_t row = layout.alone(pinned).run;
+  // A kernel is as good as the copy engine on many such rows, and quicker to start on them.
+  const bool scattersLines =
+      pinned == kDst && row < layout.bytes() && (row | layout.address[kDst]) % kLineBytes == 0;
+  const bool halfWide = layout.run >= tuning::kDirectRowBytes / 2 && !scattersLines;
   if (pitched && layout.rows() <= (halfWide ? tuning::kDirectHalfWideRows : tuning::kDirectRows)) {
     return {Route::kDirect, "the copy engine is quickest on few rows"};
   }
-  const uint64_t row = layout.alone(pinned).run;
   if (pitched && layout.run >= directRowBytes(copy, row == layout.bytes())) {
     return {Route::kDirect, "the copy engine is quickest on wide rows"};
   }
@@ -36,7 +40,7 @@ Choice overLink(const Copy& copy, Side pinned, bool deviceOnly) {
     if (!deviceOnly && layout.bytes() / row >= tuning::kThinPinnedRows) {
       return {Route::kStaged, "host threads gather thin rows faster than the link can", pinned};
     }
-  } else if (pitched && row == layout.run) {
+  } else if (pitched && row == layout.run && !scattersLines) {
     return {Route::kDirect, "each row crosses the link by itself, whoever moves it"};
   }
   if (!deviceOnly && layout.bytes() >= tuning::kRearrangedBytes &&
