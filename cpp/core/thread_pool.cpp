@@ -89,6 +89,7 @@ class Pool {
  private:
   static constexpr uint64_t kMaxHelpers = 63;
   static constexpr uint64_t kWakesPerHelper = 3;
+  static constexpr uint64_t kSpinsPerYield = 128;
 
   struct alignas(64) Helper {
     std::mutex mutex;
@@ -118,6 +119,7 @@ class Pool {
   void serve(uint64_t index) {
     Helper& self = helpers_[index];
     uint64_t served = 0;
+    uint64_t spins = 0;
     const auto openRound = [&]() -> uint64_t {
       const uint64_t round = round_;
       return round % 2 == 1 && round != served && index < wanted_ ? round : 0;
@@ -137,7 +139,8 @@ class Pool {
         wakeNext();
         runErrand();
       } else if (Clock::now() < idleAt) {
-        relaxCpu();
+        // The system may have woken this thread on the core of the one that it is waiting for.
+        ++spins % kSpinsPerYield != 0 ? relaxCpu() : std::this_thread::yield();
         continue;
       } else {
         std::unique_lock lock(self.mutex);
