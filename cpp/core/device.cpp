@@ -72,21 +72,23 @@ std::shared_ptr<Allocation> Device::allocateIfRoom(uint64_t bytes) {
   }
 }
 
-Memory* Device::stagingTwin() {
-  if (!stagingTwin_) {
-    if (auto allocation = allocateIfRoom(options.stagingBytes))
-      stagingTwin_.emplace(std::move(allocation));
+std::shared_ptr<Memory> Device::mirror() {
+  keptMirror_ = mirror_.lock();
+  if (keptMirror_) return keptMirror_;
+  if (auto allocation = allocateIfRoom(options.stagingBytes)) {
+    mirror_ = keptMirror_ = std::make_shared<Memory>(std::move(allocation));
   }
-  return stagingTwin_ ? &*stagingTwin_ : nullptr;
+  return keptMirror_;
 }
 
 uint64_t Device::pooledBytes() const {
-  return options.stagingBytes * (stagingTwin_ ? 2 : 1) + (keptScratch_ ? keptScratch_->size : 0);
+  return options.stagingBytes * (mirror_.expired() ? 1 : 2) +
+         (keptScratch_ ? keptScratch_->size : 0);
 }
 
 void Device::makeRoom() {
   keptScratch_.reset();
-  if (staging_.idle()) stagingTwin_.reset();
+  keptMirror_.reset();
   if (collectGarbage) collectGarbage();
   awaitReleases();
 }

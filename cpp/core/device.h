@@ -36,9 +36,8 @@ class Device : public std::enable_shared_from_this<Device> {
   std::shared_ptr<Memory> scratch(const Stream& user, Kind kind, uint64_t bytes);
   // Device memory that only saves time, and so is null if there is no room for it.
   std::shared_ptr<Allocation> allocateIfRoom(uint64_t bytes);
-  // The like of the staging area in device memory, made on first use. May be null.
-  // A slot gives the use of the same part of both.
-  Memory* stagingTwin();
+  // Device memory as large as the staging area, or null. A slot owns the same bytes of both.
+  std::shared_ptr<Memory> mirror();
   uint64_t pooledBytes() const;
 
   // If `allocate` runs out of memory, tries once more after all that is idle has been freed.
@@ -74,11 +73,12 @@ class Device : public std::enable_shared_from_this<Device> {
   std::shared_ptr<Backend> backend_;
   Ledger& ledger_;
   Staging staging_;
-  std::optional<Memory> stagingTwin_;
   Stream defaultStream_;
   Stream privateStream_;
   std::vector<Scratch> scratch_;
   std::shared_ptr<Memory> keptScratch_;
+  std::weak_ptr<Memory> mirror_;
+  std::shared_ptr<Memory> keptMirror_;
 };
 
 }  // namespace m3d

@@ -118,6 +118,7 @@ void Flights::land(Flight& flight) {
   flight.unpack.reset();
   flight.unpackFor.reset();
   flight.slots.clear();
+  flight.mirror.reset();
   flight.jobs.clear();
   if (!busy()) pace_.restart();
 }

@@ -41,6 +41,7 @@ class Flights {
     uint64_t operations = 0;
     bool touchesHost = false;
     Vector<std::unique_ptr<Staging::Slot>> slots;
+    std::shared_ptr<Memory> mirror;
     Vector<Job> jobs;  // Those that end here.
     std::shared_ptr<Fence> fence;
     // The second half of a staged download.
@@ -55,7 +56,7 @@ class Flights {
   bool busy() const { return operations_ > 0; }
   // The driver blocks its caller once too many launches are waiting.
   bool full() const { return operations_ >= 256; }
-  bool aheadOfQueue() const { return sealed_.size() >= tuning::kChunksAhead; }
+  bool aheadOfQueue() const { return sealed_.size() >= tuning::kFlightsAhead; }
   bool touchHost() const { return touchingHost_ > 0; }
   bool unpacking() const { return unpacks_ > 0; }
   std::shared_ptr<Fence> oldestFence() const {
@@ -70,6 +71,7 @@ class Flights {
   // These add to the flight that is still open. Call addOperation before using the queue.
   void addOperation(bool touchesHost);
   void keep(std::unique_ptr<Staging::Slot> slot) { open_.slots.push_back(std::move(slot)); }
+  void keep(std::shared_ptr<Memory> mirror) { open_.mirror = std::move(mirror); }
   void unpackAfter(HostWork work, std::shared_ptr<Request> request);
   void end(Job job) { open_.jobs.push_back(std::move(job)); }
 

@@ -112,7 +112,7 @@ void streamLinesInParts(uint64_t src, uint64_t dst, uint64_t bytes, uint64_t ahe
   }
 }
 
-// A device reads slowly out of a core's own cache, so each line is pushed out soon after its store.
+// A device reads slowly out of a core's own cache, so lines are pushed out behind the stores.
 [[gnu::target("avx512f,cldemote,prfchw")]] void demoteLines(uint64_t src, uint64_t dst,
                                                             uint64_t bytes, uint64_t ahead) {
   constexpr uint64_t kLagBytes = 1024;

@@ -9,7 +9,7 @@
 //   tiles    a tile read along the source's fastest axis into shared memory, then written along
 //            the destination's; for transposes. Narrow elements are gathered into 4-byte words.
 //
-// A box is a copy in one of the first two ways, between linear memories, with few axes and 32-bit
+// A simple copy takes one of the first two ways, between linear memories, with few axes and 32-bit
 // offsets. Its code is so much shorter that it starts sooner and keeps twice the threads running.
 #pragma once
 
@@ -40,15 +40,15 @@ M3D_KERNEL void step(Ends<Offset>& at, const Axis& axis, uint32_t position) {
   at.dst += position * static_cast<Offset>(axis.dstStride);
 }
 
-// Finds several items at once, so that each axis is fetched once. Axes past a box's rank are zeros.
-template <bool kBox = false, uint32_t kCount>
+// Finds several items at once, so that each axis is fetched once. Unused axes are zeros.
+template <bool kSimple = false, uint32_t kCount>
 M3D_KERNEL void locate(const Shape& shape, uint32_t firstAxis, Addresses base,
                        uint32_t (&index)[kCount], Addresses (&at)[kCount]) {
-  using Offset = std::conditional_t<kBox, uint32_t, uint64_t>;
+  using Offset = std::conditional_t<kSimple, uint32_t, uint64_t>;
   using Signed = std::make_signed_t<Offset>;
-  const uint32_t rank = kBox ? kBoxRank : shape.rank;
+  const uint32_t rank = kSimple ? kSimpleRank : shape.rank;
   Ends<Offset> offset[kCount] = {};
-  M3D_UNROLL_BY((kBox ? kBoxRank : 1))
+  M3D_UNROLL_BY((kSimple ? kSimpleRank : 1))
   for (uint32_t a = firstAxis; a + 1 < rank; ++a) {
     const Axis axis = shape.axes[a];
     M3D_UNROLL
@@ -63,22 +63,22 @@ M3D_KERNEL void locate(const Shape& shape, uint32_t firstAxis, Addresses base,
   }
 }
 
-template <bool kBox, class Word>
+template <bool kSimple, class Word>
 M3D_KERNEL void moveWords(const Shape& shape, Addresses base, uint32_t block, uint32_t thread) {
-  constexpr uint32_t kItems = itemsPerThread(kBox, sizeof(Word));
+  constexpr uint32_t kItems = itemsPerThread(kSimple, sizeof(Word));
   const uint32_t item = block * kItems * kThreads + thread;
   uint32_t index[kItems];
   Addresses at[kItems];
   Word words[kItems] = {};
   M3D_UNROLL
   for (uint32_t k = 0; k < kItems; ++k) index[k] = item + k * kThreads;
-  locate<kBox>(shape, 0, base, index, at);
+  locate<kSimple>(shape, 0, base, index, at);
   M3D_UNROLL
   for (uint32_t k = 0; k < kItems; ++k) {
     if (item + k * kThreads >= shape.items) break;
     if (shape.srcAccess == Access::kPattern) {
       words[k] = patternAt<Word>(shape.srcObject, at[k].dst);
-    } else if (kBox || shape.srcAccess == Access::kLinear) {
+    } else if (kSimple || shape.srcAccess == Access::kLinear) {
       words[k] = wordAt<Word>(at[k].src);
     } else {
       words[k] = loadSurface<Word>(shape.srcAccess, shape.srcObject, Coordinates(at[k].src));
@@ -87,7 +87,7 @@ M3D_KERNEL void moveWords(const Shape& shape, Addresses base, uint32_t block, ui
   M3D_UNROLL
   for (uint32_t k = 0; k < kItems; ++k) {
     if (item + k * kThreads >= shape.items) break;
-    if (kBox || shape.dstAccess == Access::kLinear) {
+    if (kSimple || shape.dstAccess == Access::kLinear) {
       wordAt<Word>(at[k].dst) = words[k];
     } else {
       storeSurface(shape.dstAccess, shape.dstObject, Coordinates(at[k].dst), words[k]);
@@ -96,9 +96,9 @@ M3D_KERNEL void moveWords(const Shape& shape, Addresses base, uint32_t block, ui
 }
 
 // axes[0] counts the words that a row of at least 16 bytes can touch.
-template <bool kBox>
+template <bool kSimple>
 M3D_KERNEL void moveRealigned(const Shape& shape, Addresses base, uint32_t block, uint32_t thread) {
-  constexpr uint32_t kItems = itemsPerThread(kBox, 16);
+  constexpr uint32_t kItems = itemsPerThread(kSimple, 16);
   const uint32_t item = block * kItems * kThreads + thread;
   uint32_t index[kItems];
   uint32_t word[kItems];
@@ -108,7 +108,7 @@ M3D_KERNEL void moveRealigned(const Shape& shape, Addresses base, uint32_t block
     index[k] = item + k * kThreads;
     word[k] = split(index[k], shape.axes[0]);
   }
-  locate<kBox>(shape, 1, base, index, at);
+  locate<kSimple>(shape, 1, base, index, at);
 
   const bool fills = shape.srcAccess == Access::kPattern;
   int begin[kItems];
@@ -169,13 +169,13 @@ M3D_KERNEL void moveTile(const Shape& shape, Addresses base, uint32_t block, uin
   const Axis rows = shape.dstFastest;
   const Axis columns = shape.srcFastest;
   uint32_t index[1] = {block};
-  step(base, shape.axes[0], split(index[0], shape.axes[0]));
-  const uint32_t firstRow = split(index[0], shape.axes[1]) << rows.shift;
-  const uint32_t firstColumn = split(index[0], shape.axes[2]) << columns.shift;
+  step(base, shape.channels, split(index[0], shape.channels));
+  const uint32_t firstRow = split(index[0], shape.axes[0]) << rows.shift;
+  const uint32_t firstColumn = split(index[0], shape.axes[1]) << columns.shift;
   step(base, rows, firstRow);
   step(base, columns, firstColumn);
   Addresses at[1];
-  locate(shape, 3, base, index, at);
+  locate(shape, 2, base, index, at);
 
   const uint32_t pitch = (1U << columns.shift) + (kTilePadBytes + sizeof(Word) - 1) / sizeof(Word);
 
@@ -235,7 +235,7 @@ M3D_KERNEL void withWord(uint32_t bytes, Body body) {
   body(uint8_t{});
 }
 
-M3D_KERNEL void runBoxThread(const Shape& shape, Addresses at, uint32_t block, uint32_t thread) {
+M3D_KERNEL void runSimpleThread(const Shape& shape, Addresses at, uint32_t block, uint32_t thread) {
   if (shape.mode == Mode::kRealign) return moveRealigned<true>(shape, at, block, thread);
   withWord(shape.wordBytes,
            [&](auto word) { moveWords<true, decltype(word)>(shape, at, block, thread); });
@@ -263,7 +263,8 @@ M3D_KERNEL void runBlock(const Shape& shape, Addresses at, uint32_t block, void*
     threads.barrier();
   };
   if (shape.mode == Mode::kGatheredTiles) {
-    return shape.run == 1 ? transpose(uint32_t{}, uint8_t{}) : transpose(uint32_t{}, uint16_t{});
+    if (shape.run == 1) return transpose(GatheredWord{}, uint8_t{});
+    return transpose(GatheredWord{}, uint16_t{});
   }
   withWord(shape.wordBytes, [&](auto word) {
     using Word = decltype(word);

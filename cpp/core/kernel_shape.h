@@ -21,13 +21,14 @@ constexpr uint32_t kTileStepsShift = 4;
 static_assert(kThreads << kTileStepsShift == kTileItems);
 // Padded so that a column of the tile lies across the banks of shared memory.
 constexpr uint32_t kTilePadBytes = 4;
+using GatheredWord = uint32_t;
 constexpr uint32_t kMaxAxes = 6;
-constexpr uint32_t kBoxRank = 3;
+constexpr uint32_t kSimpleRank = 3;
 constexpr uint32_t kPackedLineBytes = 128;
 
-// With 16 bytes in each of its threads, a box fills the memory bus.
-M3D_ANYWHERE constexpr uint32_t itemsPerThread(bool isBox, uint32_t itemBytes) {
-  return isBox && itemBytes > 4 ? 16 / itemBytes : kItemsPerThread;
+// With 16 bytes in each of its threads, a simple copy fills the memory bus.
+M3D_ANYWHERE constexpr uint32_t itemsPerThread(bool isSimple, uint32_t itemBytes) {
+  return isSimple && itemBytes > 4 ? 16 / itemBytes : kItemsPerThread;
 }
 
 // An opaque array's "address" packs its coordinates, so that it has strides like any memory.
@@ -78,14 +79,15 @@ struct Shape {
   uint32_t rank;
   uint32_t fetchesEdges;  // Of realigned rows.
   uint32_t items;         // For tiles, the number of tiles.
-  uint32_t run;           // The bytes of a row; when packing, of the whole destination.
+  uint32_t run;           // Bytes of a row (for tiles, an element); when packing, of them all.
   uint64_t srcObject;     // The fill pattern or a surface.
   uint64_t dstObject;
   Axis axes[kMaxAxes];
   // Tiles only: the two axes that a tile spans. Their `shift` is log2 of the tile's side, and
-  // axes[1] and axes[2] count tiles along them.
+  // axes[0] and axes[1] count tiles along them.
   Axis dstFastest;
   Axis srcFastest;
+  Axis channels;  // Tiles only: the axis along which neighbouring blocks lie, mostly of size 1.
   int64_t elementStride;  // In the source, between the elements of a gathered word.
 };
 

@@ -2,11 +2,15 @@
 
 #include <algorithm>
 #include <bit>
+#include <optional>
 
 namespace m3d {
 namespace {
 
 using kernel::Access;
+using kernel::Mode;
+
+constexpr uint64_t kSectorBytes = 32;
 
 uint32_t ceilLog2(uint64_t value) { return std::bit_width(value - 1); }
 
@@ -31,9 +35,6 @@ bool isLinear(const kernel::Shape& shape) {
   return shape.dstAccess == Access::kLinear && shape.srcAccess <= Access::kPattern;
 }
 
-constexpr uint64_t kSectorBytes = 32;
-constexpr uint64_t kGatheredBytes = 4;
-
 // Whether rows of the destination start or end inside a unit of memory. A row may span an `axis`.
 bool splits(uint64_t unit, const Layout& layout, uint64_t rowBytes, int axis = -1) {
   uint64_t bits = layout.address[kDst] | rowBytes;
@@ -50,58 +51,77 @@ bool isPacked(const Layout& layout) {
   return true;
 }
 
+// Indices of the axes along which tiles are written and read.
+struct TileAxes {
+  int written;
+  int read;
+  // A few channels come before the written axis in the destination. Each gets tiles of its own.
+  bool skipsChannels = false;
+};
+
+std::optional<TileAxes> tileAxes(const Layout& layout, bool readsHost) {
+  const TileAxes fastest{layout.fastestAxis(kDst), layout.fastestAxis(kSrc)};
+  if (fastest.read < 0 || fastest.read == fastest.written) return std::nullopt;
+  if (readsHost) return fastest;
+  if (fastest.read > 1) {
+    const bool hasChannels = magnitude(layout.axes[1].stride[kDst]) < kSectorBytes / 2;
+    return hasChannels ? TileAxes{1, fastest.read, true} : fastest;
+  }
+  // Small matrices would leave tiles mostly empty, and a block of words covers them whole.
+  if (layout.axes[0].size * layout.axes[1].size < kernel::kTileItems / 2) return std::nullopt;
+  return fastest;
+}
+
+// Log2 of a tile's rows: square, but stretched as asked. A short axis leaves its share to the
+// other.
+uint32_t tileRowShift(uint64_t rows, uint64_t columns, uint32_t stretch) {
+  const uint32_t leftByColumns =
+      kernel::kTileShift - std::min(ceilLog2(columns), kernel::kTileShift);
+  const uint32_t wanted = std::max(kernel::kTileShift / 2 + stretch, leftByColumns);
+  return std::clamp(std::min(ceilLog2(rows), wanted), 2U, kernel::kTileShift - 2);
+}
+
 // Returns the shared memory that the tiles need, or 0 if this is no transpose worth tiling.
 uint32_t shapeTiles(kernel::Shape& shape, const Layout& layout, bool readsHost) {
-  int rows = layout.fastestAxis(kDst);
-  const int columns = layout.fastestAxis(kSrc);
-  if (columns < 0 || rows == columns || layout.run != shape.wordBytes || layout.run > 8) return 0;
+  const std::optional<TileAxes> axes = tileAxes(layout, readsHost);
+  if (!axes || layout.run != shape.wordBytes || layout.run > 8) return 0;
+  const Axis& written = layout.axes[axes->written];
+  const Axis& read = layout.axes[axes->read];
+  const auto splitsAt = [&](uint64_t unit) {
+    return splits(unit, layout, written.size * layout.run, axes->written);
+  };
 
-  // Small matrices in a row are whole lines to any block, and would leave tiles mostly empty.
-  if (columns == 1 && rows == 0 &&
-      layout.axes[0].size * layout.axes[1].size < kernel::kTileItems / 2)
-    return 0;
-  // Neighbouring blocks take the channels of a pixel, and their tiles lie along the pixels.
-  const bool hasChannels = !readsHost && columns > 1 && layout.axes[1].stride[kDst] < 16;
-  if (hasChannels) rows = 1;
-
-  Axis along = layout.axes[rows];
-  const uint64_t rowBytes = along.size * layout.run;
+  constexpr uint64_t kGatheredBytes = sizeof(kernel::GatheredWord);
   const bool gathers = !readsHost && layout.run < kGatheredBytes &&
-                       uint64_t(along.stride[kDst]) == layout.run &&
-                       !splits(kGatheredBytes, layout, rowBytes, rows);
+                       magnitude(written.stride[kDst]) == layout.run && !splitsAt(kGatheredBytes);
   const uint64_t word = gathers ? kGatheredBytes : layout.run;
-  const auto elements = static_cast<int64_t>(word / layout.run);
-  along = {rowBytes / word, {along.stride[kSrc] * elements, along.stride[kDst] * elements}};
+  const auto perWord = static_cast<int64_t>(word / layout.run);
+  const Axis words{written.size / perWord,
+                   {written.stride[kSrc] * perWord, written.stride[kDst] * perWord}};
 
-  // Square, but longer along the destination where each end of a row would split a sector, unless
-  // that shortens reads over the link. A short axis leaves its share to the other.
-  const uint64_t rowCount = along.size;
-  const uint64_t columnCount = layout.axes[columns].size;
-  const bool stretched = !readsHost && !gathers && splits(kSectorBytes, layout, rowBytes, rows);
-  const uint32_t wanted = kernel::kTileShift / 2 + (!stretched ? 0 : layout.run == 1 ? 2 : 1);
-  const uint32_t leftByColumns =
-      kernel::kTileShift - std::min(ceilLog2(columnCount), kernel::kTileShift);
-  const uint32_t rowShift = std::clamp(
-      std::min(ceilLog2(rowCount), std::max(wanted, leftByColumns)), 2U, kernel::kTileShift - 2);
+  // Longer rows split fewer sectors, but would shorten reads over the link.
+  const bool stretched = !readsHost && !gathers && splitsAt(kSectorBytes);
+  const uint32_t rowShift = tileRowShift(words.size, read.size, !stretched ? 0 : word == 1 ? 2 : 1);
   const uint64_t tileRows = uint64_t{1} << rowShift;
   const uint64_t tileColumns = kernel::kTileItems >> rowShift;
-  const uint64_t used = std::min(rowCount, tileRows) * std::min(columnCount, tileColumns);
-  if (used * elements < kernel::kTileItems / 8) return 0;
+  const uint64_t used = std::min(words.size, tileRows) * std::min(read.size, tileColumns);
+  if (used * perWord < kernel::kTileItems / 8) return 0;
 
-  shape.mode = gathers ? kernel::Mode::kGatheredTiles : kernel::Mode::kTiles;
+  shape.mode = gathers ? Mode::kGatheredTiles : Mode::kTiles;
   shape.wordBytes = word;
-  shape.elementStride = layout.axes[rows].stride[kSrc];
-  shape.dstFastest = kernelAxis(along);
+  shape.elementStride = written.stride[kSrc];
+  shape.dstFastest = kernelAxis(words);
   shape.dstFastest.shift = rowShift;
-  shape.srcFastest = kernelAxis(layout.axes[columns]);
+  shape.srcFastest = kernelAxis(read);
   shape.srcFastest.shift = kernel::kTileShift - rowShift;
-  addAxis(shape, hasChannels ? layout.axes[0] : Axis{1, {}});
-  addAxis(shape, {ceilDiv(rowCount, tileRows), {}});
-  addAxis(shape, {ceilDiv(columnCount, tileColumns), {}});
-  for (int a = hasChannels ? 1 : 0; a < layout.rank; ++a) {
-    if (a != rows && a != columns) addAxis(shape, layout.axes[a]);
+  shape.channels = kernelAxis(axes->skipsChannels ? layout.axes[0] : Axis{1, {}});
+  shape.items = shape.channels.size;
+  addAxis(shape, {ceilDiv(words.size, tileRows), {}});
+  addAxis(shape, {ceilDiv(read.size, tileColumns), {}});
+  for (int a = axes->skipsChannels ? 1 : 0; a < layout.rank; ++a) {
+    if (a != axes->written && a != axes->read) addAxis(shape, layout.axes[a]);
   }
-  if (shape.rank == 3) addAxis(shape, {1, {}});
+  if (shape.rank == 2) addAxis(shape, {1, {}});
   return tileRows * (tileColumns * word + roundUp(kernel::kTilePadBytes, word));
 }
 
@@ -109,7 +129,8 @@ uint32_t shapeTiles(kernel::Shape& shape, const Layout& layout, bool readsHost) 
 void cutIntoStrips(Layout& layout) {
   constexpr int64_t kStripBytes = 128;
   if (layout.rank == 0 || layout.rank == kMaxRank || layout.run % kStripBytes != 0) return;
-  std::shift_right(layout.axes.begin() + 1, layout.axes.begin() + ++layout.rank, 1);
+  ++layout.rank;
+  std::shift_right(layout.axes.begin() + 1, layout.axes.begin() + layout.rank, 1);
   layout.axes[1] = {layout.run / kStripBytes, {kStripBytes, kStripBytes}};
   layout.run = kStripBytes;
 }
@@ -129,34 +150,34 @@ void shapeRows(kernel::Shape& shape, const Layout& layout, const Allocation& tar
                      layout.run >= 16 && isPacked(layout);
 
   if (packs) {
-    shape.mode = kernel::Mode::kPack;
+    shape.mode = Mode::kPack;
     addAxis(shape, {layout.run, {}});
   } else if (isLinear(shape) && (word < 16 || shape.fetchesEdges) && layout.run >= realignFrom) {
-    shape.mode = kernel::Mode::kRealign;
+    shape.mode = Mode::kRealign;
     addAxis(shape, {ceilDiv(layout.run + 16 - word, 16), {}});
   } else if (layout.run > shape.wordBytes || layout.rank == 0) {
     addAxis(shape, {layout.run / word, {word, word}});
   }
-  if (shape.mode != kernel::Mode::kWords && layout.rank == 0) addAxis(shape, {1, {}});
+  if (shape.mode != Mode::kWords && layout.rank == 0) addAxis(shape, {1, {}});
   for (int a = 0; a < layout.rank; ++a) addAxis(shape, layout.axes[a]);
   if (!packs) return;
   shape.run = layout.bytes();
   shape.items = ceilDiv(shape.run + kernel::kPackedLineBytes, 16);
 }
 
-bool isBox(const kernel::Shape& shape, const Layout& layout) {
+bool isSimple(const kernel::Shape& shape, const Layout& layout) {
   const auto isNear = [&](Side side) {
     const Range range = layout.range(side);
     return range.end - range.begin <= INT32_MAX;
   };
-  return shape.mode <= kernel::Mode::kRealign && isLinear(shape) &&
-         shape.rank <= kernel::kBoxRank && isNear(kSrc) && isNear(kDst);
+  return (shape.mode == Mode::kWords || shape.mode == Mode::kRealign) && isLinear(shape) &&
+         shape.rank <= kernel::kSimpleRank && isNear(kSrc) && isNear(kDst);
 }
 
-uint32_t blocksOfItems(const kernel::Shape& shape, bool asBox) {
-  const uint32_t itemBytes = shape.mode == kernel::Mode::kWords ? shape.wordBytes : 16;
+uint32_t blocksOfItems(const kernel::Shape& shape, bool asSimple) {
+  const uint32_t itemBytes = shape.mode == Mode::kWords ? shape.wordBytes : 16;
   return ceilDiv(shape.items,
-                 uint64_t{kernel::kThreads} * kernel::itemsPerThread(asBox, itemBytes));
+                 uint64_t{kernel::kThreads} * kernel::itemsPerThread(asSimple, itemBytes));
 }
 
 }  // namespace
@@ -181,7 +202,7 @@ Launch::Launch(const Copy& copy) {
   }
   if (sharedBytes == 0) shapeRows(shape, layout, *copy.memory[kDst]->allocation);
   blocks = sharedBytes > 0 ? shape.items : blocksOfItems(shape, false);
-  if (isBox(shape, layout)) boxBlocks = blocksOfItems(shape, true);
+  if (isSimple(shape, layout)) simpleBlocks = blocksOfItems(shape, true);
 }
 
 }  // namespace m3d

@@ -15,7 +15,8 @@ struct Launch {
   kernel::Shape shape{};
   kernel::Addresses at{};
   uint32_t blocks = 0;
-  uint32_t boxBlocks = 0;  // In place of `blocks`, if it is a box (kernel.h) and launched alone.
+  uint32_t simpleBlocks =
+      0;  // In place of `blocks`, if it is simple (kernel.h) and launched alone.
   uint32_t sharedBytes = 0;
 };
 

@@ -43,7 +43,7 @@ Choice overLink(const Copy& copy, Side pinned, bool deviceOnly) {
   } else if (pitched && row == layout.run && !scattersLines) {
     return {Route::kDirect, "each row crosses the link by itself, whoever moves it"};
   }
-  if (!deviceOnly && layout.bytes() >= tuning::kRearrangedBytes &&
+  if (!deviceOnly && layout.bytes() >= tuning::kMirroredBytes &&
       burstBytes(layout, pinned) < tuning::kPinnedBurstBytes) {
     return {Route::kStaged, "this transpose would cross the link a few bytes at a time", pinned};
   }
@@ -93,7 +93,8 @@ std::optional<PitchedCopy> asPitched(const Copy& copy) {
 
 uint64_t burstBytes(Layout layout, Side hostSide) {
   constexpr uint64_t kWarpThreads = 32;
-  if (layout.fastestAxis(kSrc) == layout.fastestAxis(kDst)) return UINT64_MAX;
+  const int read = layout.fastestAxis(kSrc);
+  if (read < 0 || read == layout.fastestAxis(kDst)) return UINT64_MAX;
   layout.normalize(hostSide);
   // A tile that spans the host's two fastest axes takes its rows back to back.
   const bool spansRows = layout.fastestAxis(opposite(hostSide)) <= 1;

@@ -30,7 +30,6 @@ class Staging {
   explicit Staging(std::shared_ptr<Allocation> pinned);
 
   Memory& memory() { return memory_; }
-  bool idle() const { return freeBytes_ == memory_.size; }
   // How large to make the chunks of a copy that starts now.
   uint64_t chunkBytesFor(uint64_t copyBytes, uint64_t chunkCostBytes) const;
   // Null if there is no room for now. `held` tallies one stream's slots: a stream never holds more

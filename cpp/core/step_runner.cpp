@@ -25,11 +25,12 @@ StepRunner::StepRunner(const Step& step, Device& device, Flights& flights)
   if (step.route == Route::kHost) {
     chunker_.emplace(step.copies, kDst, tuning::kMaxChunkBytes);
   } else if (step.route == Route::kStaged) {
-    rearranges_ = step.bytes >= tuning::kRearrangedBytes &&
-                  std::ranges::any_of(step.copies, [&](const Copy& copy) {
-                    return burstBytes(copy.layout, step.hostSide) < tuning::kFullBurstBytes;
-                  });
-    const uint64_t cost = rearranges_ ? tuning::kRearrangedChunkCostBytes : tuning::kChunkCostBytes;
+    const auto crossesPoorly = [&](const Copy& copy) {
+      return burstBytes(copy.layout, step.hostSide) < kernel::kPackedLineBytes;
+    };
+    if (step.bytes >= tuning::kMirroredBytes && std::ranges::any_of(step.copies, crossesPoorly))
+      mirror_ = device.mirror();
+    const uint64_t cost = mirror_ ? tuning::kMirroredChunkCostBytes : tuning::kChunkCostBytes;
     chunker_.emplace(step.copies, step.hostSide, device.staging().chunkBytesFor(step.bytes, cost));
     managed_ = std::ranges::any_of(step.copies, [&](const Copy& copy) {
       return copy.memory[opposite(step.hostSide)]->isHostVisible();
@@ -132,18 +133,18 @@ bool StepRunner::takeSlotForNextChunk() {
   return slot_ != nullptr;
 }
 
-// The device's half of a chunk is planned like any other copy to or from pinned memory. Where that
-// would cross the link in scraps, the chunk crosses whole and is rearranged on the device.
+// The device's half of a chunk is planned like any other copy to or from pinned memory. With a
+// mirror, the chunk crosses the link as one run, and that half stays on the device.
 void StepRunner::issueChunk() {
   Memory& pinned = device_.staging().memory();
-  Memory* twin = rearranges_ ? device_.stagingTwin() : nullptr;
-  Memory& near = twin != nullptr ? *twin : pinned;
+  Memory& near = mirror_ ? *mirror_ : pinned;
   const uint64_t slot = slot_->address;
   const uint64_t address = near.address + (slot - pinned.address);
   const bool uploads = step_.hostSide == kSrc;
   flights_.keep(std::move(slot_));
+  if (mirror_) flights_.keep(mirror_);
 
-  if (twin != nullptr && uploads) issueRun({&pinned, twin}, {slot, address}, chunk_->bytes);
+  if (mirror_ && uploads) issueRun({&pinned, &near}, {slot, address}, chunk_->bytes);
   uint64_t tableAddress = slot + chunk_->bytes;
   const auto halves = chunk_->via(opposite(step_.hostSide), near, address);
   for (const Step& part : planIndependent(halves, {&device_.backend(), true, std::nullopt})) {
@@ -151,7 +152,7 @@ void StepRunner::issueChunk() {
     issue(part, tableAddress, !uploads || managed_);
     if (part.table) tableAddress += part.table->bytes();
   }
-  if (twin != nullptr && !uploads) issueRun({twin, &pinned}, {address, slot}, chunk_->bytes);
+  if (mirror_ && !uploads) issueRun({&near, &pinned}, {address, slot}, chunk_->bytes);
 }
 
 void StepRunner::issueRun(std::array<Memory*, 2> memory, std::array<uint64_t, 2> address,

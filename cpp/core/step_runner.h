@@ -42,9 +42,9 @@ class StepRunner {
   Device& device_;
   Flights& flights_;
   bool managed_ = false;  // The device's side of a staged copy is one that the host can touch too.
-  bool rearranges_ = false;  // Its chunks cross the link whole, and are transposed on the device.
   bool started_ = false;
   bool prefaulted_ = false;
+  std::shared_ptr<Memory> mirror_;  // Set if chunks are transposed there.
   std::optional<Chunker> chunker_;
   std::optional<Chunk> chunk_;
   std::unique_ptr<Staging::Slot> slot_;

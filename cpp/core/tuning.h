@@ -1,4 +1,5 @@
-// Every threshold that trades one way of copying against another. `npm run bench` measures them.
+// The thresholds that trade one route, or use of threads, for another. `npm run bench` measures
+// them.
 #pragma once
 
 #include <chrono>
@@ -24,10 +25,9 @@ inline constexpr uint64_t kDirectRaggedRowBytes = 768;
 // Pinned rows narrower than this are gathered by host threads, once there are enough of them.
 inline constexpr uint64_t kThinPinnedRowBytes = 48;
 inline constexpr uint64_t kThinPinnedRows = 8192;
-// A transpose of this size is made on the device, apart from its crossing, if its bursts would not
-// fill the link. Pinned memory is staged for that only if they are far from it.
-inline constexpr uint64_t kRearrangedBytes = 128 * kKiB;
-inline constexpr uint64_t kFullBurstBytes = 128;
+// From this size, a staged transpose whose bursts would not fill a line goes through the mirror.
+inline constexpr uint64_t kMirroredBytes = 128 * kKiB;
+// A transpose of pinned memory is staged for that purpose if its bursts are shorter than this.
 inline constexpr uint64_t kPinnedBurstBytes = 32;
 // Misaligned rows of this many narrow words are moved as shifted 16-byte words instead.
 inline constexpr uint64_t kRealignRowWords = 16;
@@ -47,7 +47,7 @@ inline constexpr uint64_t kKeptTableBytes = 16 * kKiB;
 // Nothing overlaps a staged copy's first and last chunk, while each chunk costs about as much as
 // moving this many bytes. The best chunk is the geometric mean of this and the whole copy.
 inline constexpr uint64_t kChunkCostBytes = 256 * kKiB;
-inline constexpr uint64_t kRearrangedChunkCostBytes = 1 * kMiB;
+inline constexpr uint64_t kMirroredChunkCostBytes = 1 * kMiB;  // A launch as well as a copy.
 inline constexpr uint64_t kMinChunkBytes = 512 * kKiB;
 inline constexpr uint64_t kMaxChunkBytes = 8 * kMiB;
 
@@ -61,8 +61,8 @@ inline constexpr uint64_t kSoloBytes = 96 * kKiB;
 inline constexpr uint64_t kStreamingBytes = 1 * kMiB;
 // So are slots, which the device reads slowly out of a core's cache.
 inline constexpr uint64_t kStreamingUploadBytes = 64 * kKiB;
-// With so many chunks ahead of the link, the host can afford stores that disturb it less.
-inline constexpr uint64_t kChunksAhead = 2;
+// So far ahead of its queue, an upload can afford slower stores, which disturb the link less.
+inline constexpr uint64_t kFlightsAhead = 2;
 // Staging sheds threads after this much. Any sooner, they would spin until the copy ends anyway.
 inline constexpr uint64_t kUnpacedBytes = 64 * kMiB;
 

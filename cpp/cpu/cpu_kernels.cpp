@@ -71,11 +71,11 @@ void runOnCpu(const PitchedCopy& copy) {
 }
 
 void runOnCpu(const Launch& launch) {
-  if (launch.boxBlocks == 0)
+  if (launch.simpleBlocks == 0)
     return runBlocks(launch.shape, launch.at, 0, launch.blocks, launch.sharedBytes);
-  for (uint32_t block = 0; block < launch.boxBlocks; ++block) {
+  for (uint32_t block = 0; block < launch.simpleBlocks; ++block) {
     Threads{}.each(
-        [&](uint32_t thread) { kernel::runBoxThread(launch.shape, launch.at, block, thread); });
+        [&](uint32_t thread) { kernel::runSimpleThread(launch.shape, launch.at, block, thread); });
   }
 }
 

@@ -42,7 +42,7 @@ class CudaBackend : public Backend {
     check(driver().cuDevicePrimaryCtxRetain(&context_.handle, deviceAt(ordinal)), "open the GPU");
     Handle module = 0;
     check(cu()->cuModuleLoadData(&module, kKernelsPtx), "load the copy kernels");
-    check(cu()->cuModuleGetFunction(&context_.copyBox, module, "copyBox"), "find a kernel");
+    check(cu()->cuModuleGetFunction(&context_.copySimple, module, "copySimple"), "find a kernel");
     check(cu()->cuModuleGetFunction(&context_.copyOne, module, "copyOne"), "find a kernel");
     check(cu()->cuModuleGetFunction(&context_.copyMany, module, "copyMany"), "find a kernel");
     // Without this ability, as under WSL, the host may touch managed memory only after the driver
@@ -71,11 +71,12 @@ class CudaBackend : public Backend {
     const auto spare = kind == Kind::kDevice ? takeSpare(key) : std::nullopt;
     const Pointer address = spare ? *spare : allocateFromDriver(kind, key.bytes);
     auto allocation = reachable(kind, address, bytes);
+    // This runs in the allocation's destructor, so its fields are still there.
     allocation->release = [this, key, kind, address, &lent = allocation->lent] {
       const auto release = [=, this] { freeToDriver(kind, address); };
       // Only the driver can wait for another library's work on it.
-      kind == Kind::kDevice && !lent ? releaseUnlessTaken(key, address, release)
-                                     : releaseLater(release);
+      if (kind != Kind::kDevice || lent) return releaseLater(release);
+      releaseUnlessTaken(key, address, release);
     };
     const std::lock_guard lock(mutex_);
     ours_[address] = allocation;
@@ -226,7 +227,9 @@ class CudaBackend : public Backend {
   }
 
   void freeToDriver(Kind kind, Pointer address) {
-    kind == Kind::kPinned ? cu()->cuMemFreeHost(address) : cu()->cuMemFree_v2(address);
+    const Current current(context_.handle);
+    const auto free = kind == Kind::kPinned ? driver().cuMemFreeHost : driver().cuMemFree_v2;
+    free(address);
     const std::lock_guard lock(mutex_);
     // The address may belong to a new allocation already.
     const auto known = ours_.find(address);

@@ -62,7 +62,7 @@ void CudaQueue::copy(const PitchedCopy& copy) {
 
 void CudaQueue::launch(const Launch& one) {
   const std::array<const void*, 2> arguments{&one.shape, &one.at};
-  if (one.boxBlocks > 0) return launch(context_.copyBox, one.boxBlocks, 0, arguments);
+  if (one.simpleBlocks > 0) return launch(context_.copySimple, one.simpleBlocks, 0, arguments);
   launch(context_.copyOne, one.blocks, one.sharedBytes, arguments);
 }
 

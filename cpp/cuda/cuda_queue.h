@@ -14,7 +14,7 @@ struct Marks {
 // A GPU's primary context, with our kernels loaded.
 struct Context {
   Handle handle = 0;
-  Handle copyBox = 0;
+  Handle copySimple = 0;
   Handle copyOne = 0;
   Handle copyMany = 0;
   Marks* marks = nullptr;  // Null where only the driver can tell that a stream has finished.

@@ -66,8 +66,8 @@ struct Threads {
 extern __shared__ Word16 tile[];
 
 extern "C" __global__ void __launch_bounds__(kThreads)
-    copyBox(const __grid_constant__ Shape shape, Addresses at) {
-  runBoxThread(shape, at, blockIdx.x, threadIdx.x);
+    copySimple(const __grid_constant__ Shape shape, Addresses at) {
+  runSimpleThread(shape, at, blockIdx.x, threadIdx.x);
 }
 
 extern "C" __global__ void __launch_bounds__(kThreads, 4)

@@ -83,8 +83,11 @@ isolated(__filename, 'running out of memory', (cell, deviceName) => {
         await turned.write(expected);
         expectBytes((await turned.read()).data, expected);
         assert.equal(device.stats().pooledBytes, pooled);
+        const dense = turned.transpose(1, 0).read();
+        await turn();
         assert.throws(() => device.alloc(memoryLimit), OUT_OF_MEMORY);
         assert.equal(device.stats().pooledBytes, stagingBytes);
+        await dense;
       }
     },
   );
