@@ -100,17 +100,22 @@ Progress StepRunner::runOnHost(Deadline deadline) {
   return afterChunk(Progress::kLaboured);
 }
 
+Store StepRunner::slotStore(const Layout& packing) const {
+  if (step_.bytes < tuning::kStreamingUploadBytes) return Store::kCached;
+  if (flights_.aheadOfQueue()) return Store::kDemoted;
+  const bool dense = packing.run >= tuning::kMinPieceBytes;
+  return dense && step_.bytes >= tuning::kCachedUploadBytes ? Store::kCached : Store::kStreamed;
+}
+
 Progress StepRunner::upload(Deadline deadline) {
   if (!work_) {
     if (!takeSlotForNextChunk()) {
       flights_.waitedForLink();
       return Progress::kBlocked;
     }
-    const Store store = step_.bytes < tuning::kStreamingUploadBytes ? Store::kCached
-                        : flights_.aheadOfQueue()                   ? Store::kDemoted
-                                                                    : Store::kStreamed;
-    work_.emplace(chunk_->via(kSrc, device_.staging().memory(), slot_->address),
-                  device_.options.threads, store);
+    Vector<Copy> halves = chunk_->via(kSrc, device_.staging().memory(), slot_->address);
+    const Store store = slotStore(halves.front().layout);
+    work_.emplace(std::move(halves), device_.options.threads, store);
   }
   if (!flights_.stage(*work_, deadline)) return Progress::kLaboured;
   issueChunk();

@@ -32,6 +32,7 @@ class StepRunner {
   std::optional<uint64_t> place(LaunchTable& table);
   void keepOnDevice(LaunchTable& table, uint64_t slotAddress);
   HostWork writeHost(Vector<Copy> copies);
+  Store slotStore(const Layout& packing) const;
   bool takeSlotForNextChunk();
   void issueChunk();
   void issueRun(std::array<Memory*, 2> memory, std::array<uint64_t, 2> address, uint64_t bytes);

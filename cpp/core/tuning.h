@@ -59,8 +59,10 @@ inline constexpr uint64_t kMaxPieceBytes = 128 * kKiB;
 inline constexpr uint64_t kSoloBytes = 96 * kKiB;
 // Host memory is written past the caches from this size up.
 inline constexpr uint64_t kStreamingBytes = 1 * kMiB;
-// So are slots, which the device reads slowly out of a core's cache.
+// So are slots, which the device reads slowly out of a core's cache. The exception is a dense copy
+// so large that its chunks have left that cache anyway: it is better off sparing the memory bus.
 inline constexpr uint64_t kStreamingUploadBytes = 64 * kKiB;
+inline constexpr uint64_t kCachedUploadBytes = 256 * kMiB;
 // So far ahead of its queue, an upload can afford slower stores, which disturb the link less.
 inline constexpr uint64_t kFlightsAhead = 2;
 // Staging sheds threads after this much. Any sooner, they would spin until the copy ends anyway.
