@@ -9,17 +9,15 @@
 #include <immintrin.h>
 #endif
 
-namespace m3d {
+#include "core/host_shuffle.h"
+#include "core/host_transpose.h"
+#include "core/host_walk.h"
+
+namespace m3d::host {
 namespace {
 
-constexpr uint64_t kLineBytes = 64;
-constexpr uint64_t kVectorBytes = 16;
 constexpr uint64_t kPrefetchBytes = 2048;
 constexpr uint64_t kStreamedRowBytes = 4 * kLineBytes;
-
-char* at(uint64_t address) { return reinterpret_cast<char*>(address); }
-
-void prefetch(uint64_t address) { __builtin_prefetch(at(address), 0, 2); }
 
 bool hasGaps(const Layout& layout, Side side) {
   return layout.rank > 0 && magnitude(layout.axes[0].stride[side]) >= layout.run + kLineBytes;
@@ -27,26 +25,6 @@ bool hasGaps(const Layout& layout, Side side) {
 
 bool fetchesSourceRows(const Layout& layout) {
   return hasGaps(layout, kSrc) && layout.run <= kPrefetchBytes;
-}
-
-// Calls body(src, dst) for each position along the axes from `first` up.
-template <class Body>
-void forEach(const Layout& layout, int first, Body body) {
-  std::array<uint64_t, kMaxRank> index{};
-  auto address = layout.address;
-  for (int a = 0;;) {
-    body(address[kSrc], address[kDst]);
-    for (a = first; a < layout.rank; ++a) {
-      const Axis& axis = layout.axes[a];
-      const bool wraps = ++index[a] == axis.size;
-      for (const Side side : kSides) {
-        address[side] += axis.stride[side] * (wraps ? 1 - axis.size : 1);
-      }
-      if (!wraps) break;
-      index[a] = 0;
-    }
-    if (a >= layout.rank) return;
-  }
 }
 
 // Calls body(src, dst) for each row. Hardware prefetch gives up on long strides, so this asks for
@@ -62,16 +40,17 @@ void forEachRow(const Layout& layout, Body body) {
   const bool fetchesDst = hasGaps(layout, kDst) && run < kStreamedRowBytes;
   const auto ahead = static_cast<int64_t>(
       std::clamp<uint64_t>(kPrefetchBytes / std::max<uint64_t>(run, 1), 1, 16));
-  const auto prefetchRow = [run](uint64_t row) {
-    for (uint64_t line = row & -kLineBytes; line < row + run; line += kLineBytes) prefetch(line);
+  const auto walk = [&](auto visit) {
+    forEach(layout, 1, [=](uint64_t src, uint64_t dst) {
+#pragma GCC unroll 4
+      for (uint64_t row = 0; row < rows; ++row, src += srcStride, dst += dstStride) visit(src, dst);
+    });
   };
-  forEach(layout, 1, [=](uint64_t src, uint64_t dst) {
-    for (uint64_t row = 0; row < rows; ++row, src += srcStride, dst += dstStride) {
-      if (fetchesSrc) prefetchRow(src + ahead * srcStride);
-      if (fetchesDst) prefetchRow(dst + ahead * dstStride);
-
-      body(src, dst);
-    }
+  if (!fetchesSrc && !fetchesDst) return walk(body);
+  walk([=](uint64_t src, uint64_t dst) {
+    if (fetchesSrc) prefetchRow(src + ahead * srcStride, run);
+    if (fetchesDst) prefetchRow(dst + ahead * dstStride, run);
+    body(src, dst);
   });
 }
 
@@ -154,78 +133,71 @@ void streamRows(const Layout& layout, Store store) {
 void streamRows(const Layout& layout, Store) { copyRows(layout); }
 #endif
 
-// Transposes a square of 16-byte rows by interleaving its two halves log2(side) times.
-template <class Element>
-void transposeSquare(uint64_t src, int64_t srcStride, uint64_t dst, int64_t dstStride) {
-  constexpr int kSide = kVectorBytes / sizeof(Element);
-  using Row [[gnu::vector_size(kVectorBytes)]] = Element;
-  const auto interleave = []<int kFrom, int... kLane>(Row a, Row b,
-                                                      std::integral_constant<int, kFrom>,
-                                                      std::integer_sequence<int, kLane...>) {
-#ifdef __clang__
-    return __builtin_shufflevector(a, b, (kFrom + kLane / 2 + kLane % 2 * kSide)...);
-#else
-    return __builtin_shuffle(a, b, Row{(kFrom + kLane / 2 + kLane % 2 * kSide)...});
-#endif
-  };
-  constexpr auto kLanes = std::make_integer_sequence<int, kSide>{};
-  Row rows[kSide];
-  for (int r = 0; r < kSide; ++r) std::memcpy(&rows[r], at(src + r * srcStride), kVectorBytes);
-  for (int round = 1; round < kSide; round *= 2) {
-    Row mixed[kSide];
-    for (int r = 0; r < kSide / 2; ++r) {
-      mixed[2 * r] =
-          interleave(rows[r], rows[r + kSide / 2], std::integral_constant<int, 0>{}, kLanes);
-      mixed[2 * r + 1] = interleave(rows[r], rows[r + kSide / 2],
-                                    std::integral_constant<int, kSide / 2>{}, kLanes);
-    }
-    for (int r = 0; r < kSide; ++r) rows[r] = mixed[r];
+// A loop over a few channels would spend its time starting and stopping.
+Layout withLongRowsFirst(Layout layout) {
+  constexpr uint64_t kFewRows = 8;
+  for (int a = 1; a < layout.rank && layout.axes[0].size < kFewRows; ++a) {
+    const auto& [size, stride] = layout.axes[a];
+    const bool isNear = std::max(magnitude(stride[kSrc]), magnitude(stride[kDst])) < kLineBytes;
+    if (isNear && size >= 2 * kFewRows) std::swap(layout.axes[0], layout.axes[a]);
   }
-  for (int r = 0; r < kSide; ++r) std::memcpy(at(dst + r * dstStride), &rows[r], kVectorBytes);
+  return layout;
 }
 
-template <class Element>
-void transpose(Layout layout) {
-  constexpr uint64_t kSide = kVectorBytes / sizeof(Element);
-  std::swap(layout.axes[1], layout.axes[layout.fastestAxis(kSrc)]);
-  const uint64_t rows = layout.axes[0].size;
-  const uint64_t columns = layout.axes[1].size;
-  const int64_t srcStride = layout.axes[0].stride[kSrc];
-  const int64_t dstStride = layout.axes[1].stride[kDst];
-  forEach(layout, 2, [=](uint64_t src, uint64_t dst) {
-    // The last square of a ragged side steps back over its neighbour.
-    for (uint64_t c = 0; c < columns; c += kSide) {
-      const uint64_t column = std::min(c, columns - kSide);
-      for (uint64_t r = 0; r < rows; r += kSide) {
-        const uint64_t row = std::min(r, rows - kSide);
-        transposeSquare<Element>(src + row * srcStride + column * sizeof(Element), srcStride,
-                                 dst + column * dstStride + row * sizeof(Element), dstStride);
-      }
-    }
-  });
+void copyElements(const Layout& layout) {
+  if (isTranspose(layout)) return transpose(layout);
+  const std::optional<Shuffle> shuffle = Shuffle::of(layout);
+  const Layout rest = withLongRowsFirst(shuffle ? shuffle->run(layout) : layout);
+  if (rest.rows() == 0) return;
+  if (rest.run < 2) return copyShortRows<1>(rest);
+  if (rest.run < 4) return copyShortRows<2>(rest);
+  if (rest.run < 8) return copyShortRows<4>(rest);
+  copyShortRows<8>(rest);
+}
+
+// Whether a line of the destination takes each element from another, distant row of the source.
+bool needsRelay(const Layout& layout, Store store) {
+  constexpr uint64_t kDistantBytes = 512;
+  constexpr uint64_t kPrefetchedRows = 16;  // The hardware follows so many by itself.
+  if (store != Store::kRelayed || layout.run >= kVectorBytes) return false;
+  if (!sharesSourceLines(layout)) return false;
+  return std::any_of(
+      layout.axes.begin(), layout.axes.begin() + layout.fastestAxis(kSrc), [](const Axis& axis) {
+        return axis.size > kPrefetchedRows && magnitude(axis.stride[kSrc]) >= kDistantBytes;
+      });
+}
+
+// Transposes between two buffers in the cache, so that memory is read and written in whole rows.
+// Inlined, it would put them on the stack of every copy.
+[[gnu::noinline]] void relay(const Layout& layout) {
+  constexpr uint64_t kBufferBytes = 32768;
+  alignas(kLineBytes) std::array<char, 2 * kBufferBytes> buffers;
+  const auto before = reinterpret_cast<uint64_t>(buffers.data());
+  const uint64_t after = before + kBufferBytes;
+  const Tiling tiling(layout, kBufferBytes);
+  for (uint64_t index = 0; index < tiling.count(); ++index) {
+    Layout tile = tiling.tile(index);
+    tile.normalize(kSrc);
+    copy(tile.withDense(kSrc, before), Store::kCached);
+    const Layout rest = tile.withDense(kDst, before);
+    copy(rest.withDense(kSrc, after), Store::kCached);
+    copy(rest.withDense(kDst, after), Store::kStreamed);
+  }
 }
 
 }  // namespace
 
-bool isTranspose(const Layout& layout) {
-  const auto element = static_cast<int64_t>(layout.run);
-  const int columns = layout.fastestAxis(kSrc);
-  return columns > 0 && element <= 8 && std::has_single_bit(layout.run) &&
-         layout.axes[0].stride[kDst] == element && layout.axes[columns].stride[kSrc] == element &&
-         std::min(layout.axes[0].size, layout.axes[columns].size) * element >= kVectorBytes;
+// A thin row takes a cache line all the same, unless it shares a vector with its neighbours.
+uint64_t weightOf(const Layout& layout, Store store) {
+  if (layout.run >= 256 || layout.rank == 0) return 1;
+  if (isTranspose(layout) || needsRelay(layout, store) || Shuffle::of(layout)) return 2;
+  return std::clamp<uint64_t>(256 / layout.run, 2, 32);
 }
 
-void copyOnHost(const Layout& layout, Store store) {
+void copy(const Layout& layout, Store store) {
   const uint64_t run = layout.run;
-  if (isTranspose(layout)) {
-    if (run == 1) return transpose<uint8_t>(layout);
-    if (run == 2) return transpose<uint16_t>(layout);
-    return run == 4 ? transpose<uint32_t>(layout) : transpose<uint64_t>(layout);
-  }
-  if (run < 2) return copyShortRows<1>(layout);
-  if (run < 4) return copyShortRows<2>(layout);
-  if (run < 8) return copyShortRows<4>(layout);
-  if (run < 16) return copyShortRows<8>(layout);
+  if (needsRelay(layout, store)) return relay(layout);
+  if (run < kVectorBytes) return copyElements(layout);
   if (run < 32) return copyShortRows<16>(layout);
   if (run < 64) return copyShortRows<32>(layout);
   if (run <= 128) return copyShortRows<64>(layout);
@@ -234,7 +206,7 @@ void copyOnHost(const Layout& layout, Store store) {
 }
 
 // Rows lie whole elements apart, so all of them can be copied from one short run of the pattern.
-void fillOnHost(const Layout& layout, uint64_t pattern, Store store) {
+void fill(const Layout& layout, uint64_t pattern, Store store) {
   constexpr uint64_t kSourceBytes = 4096;
   alignas(kLineBytes) std::array<uint64_t, kSourceBytes / 8> source;
   const uint64_t words = ceilDiv(std::min(layout.run, kSourceBytes), 8);
@@ -245,8 +217,8 @@ void fillOnHost(const Layout& layout, uint64_t pattern, Store store) {
   for (uint64_t done = 0; done < layout.run; done += kSourceBytes) {
     part.address = {reinterpret_cast<uint64_t>(source.data()), layout.address[kDst] + done};
     part.run = std::min(layout.run - done, kSourceBytes);
-    copyOnHost(part, store);
+    copy(part, store);
   }
 }
 
-}  // namespace m3d
+}  // namespace m3d::host

@@ -10,18 +10,12 @@ namespace {
 constexpr uint64_t kPageBytes = 4 * kKiB;
 constexpr uint64_t kHugePageBytes = 2 * kMiB;
 
-// What a byte costs, next to one in a long row: a thin row takes a cache line all the same.
-uint64_t weightOf(const Layout& layout) {
-  if (layout.run >= 256 || layout.rank == 0) return 1;
-  return isTranspose(layout) ? 2 : std::clamp<uint64_t>(256 / layout.run, 2, 32);
-}
-
 }  // namespace
 
 HostWork::HostWork(Vector<Copy> copies, uint64_t threads, Store store)
     : copies_(std::move(copies)), threads_(threads), store_(store) {
   uint64_t cost = 0;
-  for (const Copy& copy : copies_) cost += copy.layout.bytes() * weightOf(copy.layout);
+  for (const Copy& copy : copies_) cost += copy.layout.bytes() * host::weightOf(copy.layout, store);
   if (cost <= tuning::kSoloBytes) threads_ = 1;
   const uint64_t share = threads_ == 1 ? cost : cost / (threads_ * tuning::kPiecesPerThread);
   const uint64_t pieceCost = std::clamp(share, tuning::kMinPieceBytes, tuning::kMaxPieceBytes);
@@ -29,7 +23,7 @@ HostWork::HostWork(Vector<Copy> copies, uint64_t threads, Store store)
   parts_.reserve(copies_.size());
   uint64_t pieces = 0;
   for (const Copy& copy : copies_) {
-    const Tiling tiling(copy.layout, pieceCost / weightOf(copy.layout));
+    const Tiling tiling(copy.layout, pieceCost / host::weightOf(copy.layout, store));
     bytes_ += copy.layout.bytes();
     pieces += tiling.count();
     parts_.push_back({tiling, pieces});
@@ -69,7 +63,7 @@ bool HostWork::run(Deadline deadline, uint64_t mostThreads) {
         const auto part = std::ranges::upper_bound(parts_, piece, {}, &Part::end);
         const Copy& copy = copies_[part - parts_.begin()];
         const Layout tile = part->pieces.tile(piece + part->pieces.count() - part->end);
-        copy.isFill() ? fillOnHost(tile, copy.pattern, store_) : copyOnHost(tile, store_);
+        copy.isFill() ? host::fill(tile, copy.pattern, store_) : host::copy(tile, store_);
       });
   return next_ == parts_.back().end;
 }

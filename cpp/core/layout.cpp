@@ -46,19 +46,22 @@ bool Layout::sameShapeAs(const Layout& other) const {
          std::equal(axes.begin(), axes.begin() + rank, other.axes.begin());
 }
 
+void Layout::reverse(int axis) {
+  auto& [size, stride] = axes[axis];
+  for (const Side side : kSides) {
+    address[side] += stride[side] * static_cast<int64_t>(size - 1);
+    stride[side] = -stride[side];
+  }
+}
+
 void Layout::normalize(Side side) {
   // The unsigned wrap sorts a broadcast axis last.
   const auto order = [side](const Axis& axis) { return uint64_t(axis.stride[side]) - 1; };
   int sorted = 0;
   for (int a = 0; a < rank; ++a) {
-    Axis axis = axes[a];
-    if (axis.size == 1) continue;
-    if (axis.stride[side] < 0) {
-      for (const Side s : kSides) {
-        address[s] += axis.stride[s] * static_cast<int64_t>(axis.size - 1);
-        axis.stride[s] = -axis.stride[s];
-      }
-    }
+    if (axes[a].size == 1) continue;
+    if (axes[a].stride[side] < 0) reverse(a);
+    const Axis axis = axes[a];
     int at = sorted++;
     for (; at > 0 && order(axis) < order(axes[at - 1]); --at) axes[at] = axes[at - 1];
     axes[at] = axis;

@@ -54,6 +54,8 @@ struct Layout {
   uint64_t alignment() const;
   bool sameShapeAs(const Layout& other) const;
 
+  // Rewrites the same copy so that an axis is walked from its other end.
+  void reverse(int axis);
   // Rewrites the same copy with the fewest axes, so that `side` is walked in address order.
   void normalize(Side side);
   // The half of this copy between `side` and a dense buffer that holds the rows in axis order.

@@ -28,8 +28,9 @@ StepRunner::StepRunner(const Step& step, Device& device, Flights& flights)
     const auto crossesPoorly = [&](const Copy& copy) {
       return burstBytes(copy.layout, step.hostSide) < kernel::kPackedLineBytes;
     };
-    if (step.bytes >= tuning::kMirroredBytes && std::ranges::any_of(step.copies, crossesPoorly))
+    if (step.bytes >= tuning::kMirroredBytes && std::ranges::any_of(step.copies, crossesPoorly)) {
       mirror_ = device.mirror();
+    }
     const uint64_t cost = mirror_ ? tuning::kMirroredChunkCostBytes : tuning::kChunkCostBytes;
     chunker_.emplace(step.copies, step.hostSide, device.staging().chunkBytesFor(step.bytes, cost));
     managed_ = std::ranges::any_of(step.copies, [&](const Copy& copy) {
@@ -57,7 +58,9 @@ Progress StepRunner::run(const std::shared_ptr<Request>& request,
 
 HostWork StepRunner::writeHost(Vector<Copy> copies) {
   const Memory& target = *copies.front().memory[kDst];
-  const Store store = step_.bytes < tuning::kStreamingBytes ? Store::kCached : Store::kStreamed;
+  const Store store = step_.bytes < tuning::kStreamingBytes ? Store::kCached
+                      : step_.bytes < tuning::kRelayedBytes ? Store::kStreamed
+                                                            : Store::kRelayed;
   HostWork work(std::move(copies), device_.options.threads, store);
   if (!std::exchange(prefaulted_, true) && target.fresh) work.prefault(target);
   return work;

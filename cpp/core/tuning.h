@@ -63,6 +63,8 @@ inline constexpr uint64_t kStreamingBytes = 1 * kMiB;
 // so large that its chunks have left that cache anyway: it is better off sparing the memory bus.
 inline constexpr uint64_t kStreamingUploadBytes = 64 * kKiB;
 inline constexpr uint64_t kCachedUploadBytes = 256 * kMiB;
+// A host transpose of this size finds its rows in no cache, and so moves them through a buffer.
+inline constexpr uint64_t kRelayedBytes = 8 * kMiB;
 // So far ahead of its queue, an upload can afford slower stores, which disturb the link less.
 inline constexpr uint64_t kFlightsAhead = 2;
 // Staging sheds threads after this much. Any sooner, they would spin until the copy ends anyway.
