@@ -88,19 +88,45 @@ export async function transpose(bench: Bench) {
 }
 
 /** Images and stacks of small matrices, whose short axes leave a square tile mostly empty. */
-export async function channels(bench: Bench) {
-  const [height, width] = [6 * bench.edge, 8 * bench.edge];
-  const cases: [string, Triple, Triple][] = [
+function shortAxisCases(edge: number): [name: string, shape: Triple, axes: Triple][] {
+  const [height, width] = [6 * edge, 8 * edge];
+  return [
     ['planar', [3, height, width], [1, 2, 0]],
     ['planar', [3, height, width], [2, 1, 0]],
     ['pixels', [height, width, 3], [2, 1, 0]],
     ['pixels', [height, width, 3], [1, 0, 2]],
     ['30×30', [Math.floor((height * width) / 300), 30, 30], [0, 2, 1]],
   ];
-  for (const [name, shape, axes] of cases) {
+}
+
+export async function channels(bench: Bench) {
+  for (const [name, shape, axes] of shortAxisCases(bench.edge)) {
     for (const from of ['device', 'pageable'] as const) {
       await bench.measure(transposeCell(denseBox(name, 'uint8', shape), from, axes));
     }
+  }
+}
+
+/** Transposes from one typed array to another, after a plain copy of as many bytes. */
+export async function host(bench: Bench) {
+  const images = shortAxisCases(bench.edge);
+  const [, planar] = images[0];
+  const cases: typeof images = [
+    ['plain', planar, [0, 1, 2]],
+    ['pixels', [planar[1], planar[2], 3], [2, 0, 1]],
+    ['planar', planar, [0, 2, 1]],
+    ...images,
+  ];
+  for (const [name, shape, axes] of cases) {
+    const box = denseBox(`${name} (${axes})`, 'uint8', shape);
+    await bench.measure(
+      makeCell(box, ['[pageable]', 'pageable'], {
+        op: 'transpose',
+        axes,
+        peers: [],
+        budgetMs: 200,
+      }),
+    );
   }
 }
 

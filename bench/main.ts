@@ -15,10 +15,10 @@ import { sweep } from './sweep';
 import { judge, worstCells } from './targets';
 
 const { pageable, pinned, device, array, managed, transpose, batch, small } = copies;
-const { channels, read, fill, alloc, cpu, scale } = copies;
+const { channels, host, read, fill, alloc, cpu, scale } = copies;
 const SECTIONS: Record<string, (bench: Bench) => Promise<void>> = {
   ...{ pageable, pinned, device, array, managed, transpose, channels, batch, small, read },
-  ...{ fill, alloc, cpu, sweep, scale, loop, cost, service },
+  ...{ fill, alloc, host, cpu, sweep, scale, loop, cost, service },
 };
 const WITH_PYTHON_PEERS = [
   'pageable',
