@@ -107,6 +107,15 @@ const scenarios = {
     global.gc();
     assert.equal(owner.deref()?.pointer, memory.pointer);
   },
+  async 'disposed memory is not handed out again under a kernel that has its pointer'(gpu, driver) {
+    const [old, stream] = [gpu.alloc(4096), driver.createStream()];
+    driver.add({ stream, pointer: old.pointer, count: 1024, amount: 100, delayMs: 20 });
+    old.dispose();
+    const fresh = gpu.alloc(4096);
+    driver.synchronize(stream);
+    assert.deepEqual(new Set(await readInt32(fresh)), new Set([0]));
+    driver.destroyStream(stream);
+  },
   async 'a foreign stream outlives its wrapper'(gpu, driver) {
     const handle = driver.createStream();
     gpu.wrapStream(handle).dispose();
