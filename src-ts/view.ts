@@ -102,6 +102,7 @@ export class View<D extends DType = DType> extends Strided {
   ) {
     super(operand, type, intern(shape), intern(stride), offset);
   }
+
   get data(): Storage | ArrayBufferView {
     return this.operand;
   }

@@ -9,7 +9,6 @@ namespace {
 void checkRoom(const Stream& stream) {
   const Device& device = stream.device();
   const uint64_t limit = device.options.maxQueueDepth;
-
   if (stream.waiting() >= 4 * limit) {
     fail(kQueueFull, "", "the stream is full at its limit of ", 4 * limit,
          " copies, aborted copies and events; let it catch up, or raise maxQueueDepth");
