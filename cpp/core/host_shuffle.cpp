@@ -33,13 +33,12 @@ std::optional<Shuffle> Shuffle::of(const Layout& layout) {
   store.address = {};
   store.rank = shuffle.axis_ + 1;
   store.axes[shuffle.axis_].size = cells;
-  shuffle.addLoads(store);
+  const uint64_t spareCells = shuffle.addLoads(store);
   // A short line would not repay the fetching of its picks.
-  if (line.size < (2 + shuffle.loadCount_ / 2) * cells + 2 * shuffle.spareCells_)
-    return std::nullopt;
+  if (line.size < (2 + shuffle.loadCount_ / 2) * cells + 2 * spareCells) return std::nullopt;
 
   shuffle.cellsPerStore_ = cells;
-  shuffle.stores_ = (line.size - shuffle.spareCells_) / cells;
+  shuffle.stores_ = (line.size - spareCells) / cells;
   for (const Side side : kSides) {
     shuffle.step_[side] = line.stride[side] * static_cast<int64_t>(cells);
   }
@@ -47,7 +46,7 @@ std::optional<Shuffle> Shuffle::of(const Layout& layout) {
 }
 
 // A load overshoots only in the direction of travel, where later cells prove that there is memory.
-void Shuffle::addLoads(const Layout& store) {
+uint64_t Shuffle::addLoads(const Layout& store) {
   const int64_t stride = store.axes[axis_].stride[kSrc];
   const int64_t direction = stride < 0 ? -1 : 1;
   struct Byte {
@@ -63,7 +62,7 @@ void Shuffle::addLoads(const Layout& store) {
   const auto end = bytes.begin() + store.bytes();
   std::sort(bytes.begin(), end, [](Byte a, Byte b) { return a.along < b.along; });
 
-  spareCells_ = store.bytes() < kVectorBytes ? 1 : 0;
+  uint64_t spareCells = store.bytes() < kVectorBytes ? 1 : 0;
   for (auto byte = bytes.begin(); byte != end;) {
     const int64_t last = byte->along + int64_t{kVectorBytes} - 1;
     Load& load = loads_[loadCount_++];
@@ -72,8 +71,9 @@ void Shuffle::addLoads(const Layout& store) {
     for (; byte != end && byte->along <= last; ++byte) {
       load.picks[byte->place] = static_cast<int8_t>(byte->along * direction - load.offset);
     }
-    spareCells_ = std::max(spareCells_, ceilDiv(last - byte[-1].along, magnitude(stride)));
+    spareCells = std::max(spareCells, ceilDiv(last - byte[-1].along, magnitude(stride)));
   }
+  return spareCells;
 }
 
 template <uint64_t kLoads>

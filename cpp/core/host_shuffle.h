@@ -25,14 +25,14 @@ class Shuffle {
     std::array<int8_t, kVectorBytes> picks;  // For each byte of the store. Negative for none.
   };
 
-  void addLoads(const Layout& store);
+  // Returns how many cells must follow a store's own, to hold all that it touches.
+  uint64_t addLoads(const Layout& store);
   template <uint64_t kLoads = 1>
   void runLine(uint64_t src, uint64_t dst) const;
 
   int axis_ = 0;
   uint64_t stores_ = 0;  // Per line.
   uint64_t cellsPerStore_ = 0;
-  uint64_t spareCells_ = 0;  // So many must follow a store's own, to hold all that it touches.
   std::array<int64_t, 2> step_{};
   uint64_t loadCount_ = 0;
   std::array<Load, kVectorBytes> loads_;

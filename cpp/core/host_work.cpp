@@ -14,17 +14,23 @@ constexpr uint64_t kHugePageBytes = 2 * kMiB;
 
 HostWork::HostWork(Vector<Copy> copies, uint64_t threads, Store store)
     : copies_(std::move(copies)), threads_(threads), store_(store) {
+  Vector<uint64_t> weights;
+  weights.reserve(copies_.size());
   uint64_t cost = 0;
-  for (const Copy& copy : copies_) cost += copy.layout.bytes() * host::weightOf(copy.layout, store);
+  for (const Copy& copy : copies_) {
+    weights.push_back(host::weightOf(copy.layout, store));
+    cost += copy.layout.bytes() * weights.back();
+  }
   if (cost <= tuning::kSoloBytes) threads_ = 1;
   const uint64_t share = threads_ == 1 ? cost : cost / (threads_ * tuning::kPiecesPerThread);
   const uint64_t pieceCost = std::clamp(share, tuning::kMinPieceBytes, tuning::kMaxPieceBytes);
 
   parts_.reserve(copies_.size());
   uint64_t pieces = 0;
-  for (const Copy& copy : copies_) {
-    const Tiling tiling(copy.layout, pieceCost / host::weightOf(copy.layout, store));
-    bytes_ += copy.layout.bytes();
+  for (size_t index = 0; index < copies_.size(); ++index) {
+    const Layout& layout = copies_[index].layout;
+    const Tiling tiling(layout, pieceCost / weights[index]);
+    bytes_ += layout.bytes();
     pieces += tiling.count();
     parts_.push_back({tiling, pieces});
   }
