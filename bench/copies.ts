@@ -55,11 +55,11 @@ export async function managed(bench: Bench) {
   }
 }
 
-export function transposeCell(box: Box, from: Kind, axes: Triple): Cell {
+export function transposeCell(box: Box, from: Kind, axes: Triple, to: Kind = 'device'): Cell {
   const named = { ...box, name: `${box.name} (${axes})` };
   // NumPy takes seconds to reorder a host volume for CuPy.
   const peers: Cell['peers'] = from === 'device' ? ['torch', 'cupy'] : ['torch'];
-  return makeCell(named, [`[${from}]`, 'device'], { op: 'transpose', axes, peers });
+  return makeCell(named, [`[${from}]`, to], { op: 'transpose', axes, peers });
 }
 
 export async function transpose(bench: Bench) {
@@ -118,15 +118,8 @@ export async function host(bench: Bench) {
     ...images,
   ];
   for (const [name, shape, axes] of cases) {
-    const box = denseBox(`${name} (${axes})`, 'uint8', shape);
-    await bench.measure(
-      makeCell(box, ['[pageable]', 'pageable'], {
-        op: 'transpose',
-        axes,
-        peers: [],
-        budgetMs: 200,
-      }),
-    );
+    const cell = transposeCell(denseBox(name, 'uint8', shape), 'pageable', axes, 'pageable');
+    await bench.measure({ ...cell, peers: [], budgetMs: 200 });
   }
 }
 
