@@ -91,6 +91,7 @@ export async function transpose(bench: Bench) {
 function shortAxisCases(edge: number): [name: string, shape: Triple, axes: Triple][] {
   const [height, width] = [6 * edge, 8 * edge];
   return [
+    ['pixels', [height, width, 3], [2, 0, 1]],
     ['planar', [3, height, width], [1, 2, 0]],
     ['planar', [3, height, width], [2, 1, 0]],
     ['pixels', [height, width, 3], [2, 1, 0]],
@@ -110,10 +111,9 @@ export async function channels(bench: Bench) {
 /** Transposes from one typed array to another, after a plain copy of as many bytes. */
 export async function host(bench: Bench) {
   const images = shortAxisCases(bench.edge);
-  const [, planar] = images[0];
+  const [, planar] = images[1];
   const cases: typeof images = [
     ['plain', planar, [0, 1, 2]],
-    ['pixels', [planar[1], planar[2], 3], [2, 0, 1]],
     ['planar', planar, [0, 2, 1]],
     ...images,
   ];

@@ -1,10 +1,11 @@
-// Copies that the host makes with whole vectors, although their elements are narrower. Each memory
-// is just as large as its view, so that a sanitizer sees any load or store that overshoots.
+// Copies that the host or a kernel makes with whole vectors, although their elements are narrower.
+// Each memory is just as large as its view, so that a sanitizer sees any access that overshoots.
+const { copyBatch } = require('cuda-memcpy3d');
 const { checkAll, combinations } = require('./support/cases');
 const { ONE_DTYPE_PER_SIZE, sizeOf } = require('./support/dtypes');
-const { describeOnDevices } = require('./support/harness');
+const { describeOnDevices, withRoute } = require('./support/harness');
 const { product } = require('./support/reference');
-const { checkCopy, windowOn } = require('./support/windows');
+const { checkCopy, modelCopy, windowOn } = require('./support/windows');
 
 const MiB = 2 ** 20;
 
@@ -41,11 +42,11 @@ describeOnDevices('narrow elements', (on) => {
   }
 
   /** With a `margin`, the destination's rows have bytes between them that must stay as they are. */
-  function check({ kind, dtype, margin = 0 }, from) {
-    const src = exactWindow('pageable', dtype, from);
+  function check({ kind, srcKind = 'pageable', route = 'planned', dtype, margin = 0 }, from) {
+    const src = exactWindow(srcKind, dtype, from);
     const [rows, length, ...rest] = src.shape;
     const to = { shape: [rows, length + margin, ...rest], slice: [null, [0, length]] };
-    return checkCopy(['planned'], exactWindow(kind, dtype, to), src);
+    return checkCopy([route], exactWindow(kind, dtype, to), src);
   }
 
   test.each(Object.keys(SOURCES))('%s', (source) => {
@@ -58,6 +59,49 @@ describeOnDevices('narrow elements', (on) => {
     return checkAll(combinations({ ...choices, target: targets }), (item) =>
       check({ ...item, ...item.target }, SOURCES[source](5, item.width, item.channels)),
     );
+  });
+
+  test.each(Object.keys(SOURCES))('%s, by a kernel over the link', (source) => {
+    const choices = {
+      dtype: ['uint8', 'int16'],
+      size: [
+        [144, 160, 3],
+        [67, 173, 6],
+        [17_001, 2, 2],
+      ],
+      target: [
+        { kind: 'pinned', srcKind: 'device', margin: 0 },
+        { kind: 'device', srcKind: 'pinned', margin: 1 },
+      ],
+    };
+    return checkAll(combinations(choices), ({ dtype, size, target }) =>
+      check({ dtype, route: 'kernel', ...target }, SOURCES[source](...size)),
+    );
+  });
+
+  test.each([
+    ['uint8', 'pixels from planes'],
+    ['uint8', 'all reversed'],
+    ['uint8', 'a dropped channel'],
+    ['int16', 'Fortran order'],
+    ['float32', 'Fortran order'],
+    ['float64', 'turned pixels'],
+  ])('5 MiB of %s on the device: %s', (dtype, source) => {
+    const width = Math.ceil((5 * MiB) / (1031 * 3 * sizeOf(dtype)));
+    const target = { kind: 'device', srcKind: 'device', margin: 1 };
+    return check({ dtype, ...target }, SOURCES[source](1031, width, 3));
+  });
+
+  test('a batch of equal transposes, at aligned places and then at odd ones', async () => {
+    const [to, from] = ['pinned', 'device'].map((kind) => on.region(kind, MiB));
+    const items = [0, 16, 17, 32, 37, 3, 48].map((shift, n) => {
+      const shape = n === 5 ? [16, 16, 2] : [32, 48, 48];
+      const src = windowOn(from, 'uint8', { shape, offset: 3 * shift, order: [2, 1, 0] });
+      const dst = windowOn(to, 'uint8', { shape: src.shape, offset: n * 2 ** 17 + shift });
+      return modelCopy(dst, src);
+    });
+    await withRoute('kernel', () => copyBatch(items));
+    to.verify();
   });
 
   test.each([

@@ -16,6 +16,10 @@ struct Copy {
   uint64_t pattern = 0;
 
   bool isFill() const { return memory[kSrc] == nullptr; }
+  bool isPinned(Side side) const {
+    return memory[side] != nullptr && memory[side]->kind() == Kind::kPinned;
+  }
+  bool touchesPinned() const { return isPinned(kSrc) || isPinned(kDst); }
   // Whether only the addresses differ.
   bool isLike(const Copy& other) const {
     return memory == other.memory && pattern == other.pattern && layout.sameShapeAs(other.layout);

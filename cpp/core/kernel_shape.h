@@ -43,7 +43,7 @@ struct Coordinates {
   int x, y, z;
 };
 
-enum class Mode : uint32_t { kWords, kRealign, kPack, kTiles, kGatheredTiles };
+enum class Mode : uint32_t { kWords, kRealign, kPack, kTiles, kGatheredTiles, kRelay };
 enum class Access : uint32_t {
   kLinear,
   kPattern,
@@ -70,31 +70,58 @@ struct Axis {
   int64_t dstStride;
 };
 
+// Items, counted along axes. The first axis is the fastest.
+struct Walk {
+  uint32_t rank;
+  uint32_t items;
+  Axis axes[kMaxAxes];
+};
+
 // Everything about a copy but its two addresses. The GPU is slower to read narrower fields.
 struct Shape {
   Mode mode;
   Access srcAccess;
   Access dstAccess;
   uint32_t wordBytes;
-  uint32_t rank;
   uint32_t fetchesEdges;  // Of realigned rows.
-  uint32_t items;         // For tiles, the number of tiles.
   uint32_t run;           // Bytes of a row (for tiles, an element); when packing, of them all.
   uint64_t srcObject;     // The fill pattern or a surface.
   uint64_t dstObject;
-  Axis axes[kMaxAxes];
-  // Tiles only: the two axes that a tile spans. Their `shift` is log2 of the tile's side, and
-  // axes[0] and axes[1] count tiles along them.
+  Walk walk;
+  // Tiles only: the two axes that a tile spans. Their `shift` is log2 of the tile's side, and the
+  // walk's first two axes count tiles along them.
   Axis dstFastest;
   Axis srcFastest;
-  Axis channels;  // Tiles only: the axis along which neighbouring blocks lie, mostly of size 1.
   int64_t elementStride;  // In the source, between the elements of a gathered word.
+};
+
+// One side of a relayed tile, and its image in shared memory. Each byte has the same place in a
+// 16-byte word in both.
+struct Image {
+  Walk words;      // axes[0] counts those of a row. Strides: in memory, then in the image.
+  int64_t lowest;  // In memory, from the tile's first element.
+  uint32_t rowBytes;
+  uint32_t start;  // In shared memory.
+};
+
+// The rest of a relayed Shape, whose walk counts tiles but has the strides of single elements.
+struct Relay {
+  struct Cut {
+    uint32_t size;
+    uint32_t lastStart;  // The last tile overlaps the one before, so that all are whole.
+  };
+  Cut cuts[kMaxAxes];
+  Ends<Image> images;
+  // From image to image. axes[0] counts threads that take turns along the tile's longest axis.
+  Walk lanes;
+  uint32_t length;        // Of that axis.
+  uint32_t firstElement;  // In the source's image.
 };
 
 // The work of one block of a batch: blocks `first` to `last` - 1 of a shape.
 struct Task {
   Addresses at;
-  uint32_t shapeOffset;  // From the start of the table.
+  uint32_t shapeOffset;  // From the start of the table. A Relay follows a shape that has one.
   uint16_t first;
   uint16_t last;
 };

@@ -27,13 +27,13 @@ M3D_KERNEL Word& wordAt(uint64_t address) {
   return *reinterpret_cast<Word*>(address);
 }
 
-template <class Word, class Element>
-M3D_KERNEL Word gather(uint64_t address, int64_t stride) {
-  Word word = 0;
-  for (uint32_t bits = 0; bits < 8 * sizeof(Word); bits += 8 * sizeof(Element), address += stride) {
-    word |= Word{wordAt<Element>(address)} << bits;
-  }
-  return word;
+template <class Body>
+M3D_KERNEL void withWord(uint32_t bytes, Body body) {
+  if (bytes == 16) return body(Word16{});
+  if (bytes == 4) return body(uint32_t{});
+  if (bytes == 8) return body(uint64_t{});
+  if (bytes == 2) return body(uint16_t{});
+  body(uint8_t{});
 }
 
 // Brings the sector around an address into the cache. Unlike a load, an atomic that changes nothing

@@ -29,12 +29,14 @@ class LaunchTable {
 
   uint64_t taskBytes_;
   Vector<kernel::Task> tasks_;
-  Vector<kernel::Shape> shapes_;
+  Vector<std::byte> shapes_;  // Each with its tile, if it has one.
   uint32_t sharedBytes_ = 0;
 
   // Bricks share a shape, which is then worked out and stored once.
   Copy last_;
   kernel::Addresses lastShift_{};
+  uint64_t lastGrain_ = 0;
+  uint32_t lastOffset_ = 0;
   uint32_t lastBlocks_ = 0;
   uint32_t lastBlocksPerTask_ = 0;
 };

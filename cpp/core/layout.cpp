@@ -41,6 +41,19 @@ uint64_t Layout::alignment() const {
   return bits & -bits;
 }
 
+bool Layout::transposes() const {
+  const int read = fastestAxis(kSrc);
+  return read >= 0 && read != fastestAxis(kDst);
+}
+
+bool Layout::splits(uint64_t unit, int rowRank) const {
+  uint64_t rowBytes = run;
+  for (int a = 0; a < rowRank; ++a) rowBytes *= axes[a].size;
+  uint64_t bits = address[kDst] | rowBytes;
+  for (int a = rowRank; a < rank; ++a) bits |= axes[a].stride[kDst];
+  return bits % unit != 0;
+}
+
 bool Layout::sameShapeAs(const Layout& other) const {
   return run == other.run && rank == other.rank &&
          std::equal(axes.begin(), axes.begin() + rank, other.axes.begin());

@@ -52,6 +52,11 @@ struct Layout {
   Layout alone(Side side) const;
   // The widest word, up to 16 bytes, that divides every address and length.
   uint64_t alignment() const;
+  // Whether the two sides differ in their fastest axis.
+  bool transposes() const;
+  // Whether the destination's rows start or end inside a unit of memory. A row spans `rowRank`
+  // axes.
+  bool splits(uint64_t unit, int rowRank) const;
   bool sameShapeAs(const Layout& other) const;
 
   // Rewrites the same copy so that an axis is walked from its other end.

@@ -33,6 +33,13 @@ inline constexpr uint64_t kPinnedBurstBytes = 32;
 inline constexpr uint64_t kRealignRowWords = 16;
 // The sectors at the ends of such rows are fetched first, in a copy too large for the GPU's cache.
 inline constexpr uint64_t kFetchedEdgesBytes = 16 * kMiB;
+// The sizes from which a relay beats the kernel's other modes: for narrow elements over the link;
+// and on the device for pixels and channels, for bytes that would move one by one, and for narrow
+// elements that tiles could transpose.
+inline constexpr uint64_t kLinkRelayBytes = 64 * kKiB;
+inline constexpr uint64_t kChannelRelayBytes = 512 * kKiB;
+inline constexpr uint64_t kBytewiseRelayBytes = 4 * kMiB;
+inline constexpr uint64_t kNarrowRelayBytes = 32 * kMiB;
 
 // Copies up to this size share a launch with their neighbours in a batch, or in a queue.
 inline constexpr uint64_t kBatchedBytes = 4 * kMiB;

@@ -26,14 +26,6 @@ struct Threads {
   void barrier() const {}
 };
 
-void runBlocks(const kernel::Shape& shape, kernel::Addresses at, uint32_t first, uint32_t last,
-               uint32_t sharedBytes) {
-  std::vector<uint64_t> shared(ceilDiv(sharedBytes, 8));
-  for (uint32_t block = first; block < last; ++block) {
-    kernel::runBlock(shape, at, block, shared.data(), Threads{});
-  }
-}
-
 }  // namespace
 
 template <class Word>
@@ -71,19 +63,28 @@ void runOnCpu(const PitchedCopy& copy) {
 }
 
 void runOnCpu(const Launch& launch) {
-  if (launch.simpleBlocks == 0)
-    return runBlocks(launch.shape, launch.at, 0, launch.blocks, launch.sharedBytes);
-  for (uint32_t block = 0; block < launch.simpleBlocks; ++block) {
-    Threads{}.each(
-        [&](uint32_t thread) { kernel::runSimpleThread(launch.shape, launch.at, block, thread); });
+  const kernel::Shape& shape = launch.shape;
+  std::vector<kernel::Word16> shared(ceilDiv(launch.sharedBytes, 16));
+  const uint32_t blocks = launch.simpleBlocks > 0 ? launch.simpleBlocks : launch.blocks;
+  for (uint32_t block = 0; block < blocks; ++block) {
+    if (launch.simpleBlocks > 0) {
+      Threads{}.each(
+          [&](uint32_t thread) { kernel::runSimpleThread(shape, launch.at, block, thread); });
+    } else if (launch.relays()) {
+      kernel::relayTile(shape, launch.relay, launch.at, block, shared.data(), Threads{});
+    } else {
+      kernel::runBlock(shape, launch.at, block, shared.data(), Threads{});
+    }
   }
 }
 
 void runTableOnCpu(uint64_t address, uint32_t tasks, uint32_t sharedBytes) {
+  std::vector<kernel::Word16> shared(ceilDiv(sharedBytes, 16));
   for (const kernel::Task& task :
        std::span(reinterpret_cast<const kernel::Task*>(address), tasks)) {
-    const auto& shape = *reinterpret_cast<const kernel::Shape*>(address + task.shapeOffset);
-    runBlocks(shape, task.at, task.first, task.last, sharedBytes);
+    const auto* shape = reinterpret_cast<const kernel::Shape*>(address + task.shapeOffset);
+    const auto* relay = reinterpret_cast<const kernel::Relay*>(shape + 1);
+    kernel::runTask(task, *shape, *relay, shared.data(), Threads{});
   }
 }
 

@@ -44,6 +44,7 @@ class CudaBackend : public Backend {
     check(cu()->cuModuleLoadData(&module, kKernelsPtx), "load the copy kernels");
     check(cu()->cuModuleGetFunction(&context_.copySimple, module, "copySimple"), "find a kernel");
     check(cu()->cuModuleGetFunction(&context_.copyOne, module, "copyOne"), "find a kernel");
+    check(cu()->cuModuleGetFunction(&context_.copyRelayed, module, "copyRelayed"), "find a kernel");
     check(cu()->cuModuleGetFunction(&context_.copyMany, module, "copyMany"), "find a kernel");
     // Without this ability, as under WSL, the host may touch managed memory only after the driver
     // itself has waited.

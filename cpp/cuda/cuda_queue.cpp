@@ -61,9 +61,10 @@ void CudaQueue::copy(const PitchedCopy& copy) {
 }
 
 void CudaQueue::launch(const Launch& one) {
-  const std::array<const void*, 2> arguments{&one.shape, &one.at};
+  const std::array<const void*, 3> arguments{&one.shape, &one.at, &one.relay};
   if (one.simpleBlocks > 0) return launch(context_.copySimple, one.simpleBlocks, 0, arguments);
-  launch(context_.copyOne, one.blocks, one.sharedBytes, arguments);
+  launch(one.relays() ? context_.copyRelayed : context_.copyOne, one.blocks, one.sharedBytes,
+         arguments);
 }
 
 void CudaQueue::launch(const LaunchTable& table, uint64_t address) {
@@ -71,7 +72,7 @@ void CudaQueue::launch(const LaunchTable& table, uint64_t address) {
 }
 
 void CudaQueue::launch(Handle function, uint32_t blocks, uint32_t sharedBytes,
-                       std::array<const void*, 2> arguments) {
+                       std::array<const void*, 3> arguments) {
   check(Current(context_.handle)
             ->cuLaunchKernel(function, blocks, 1, 1, kernel::kThreads, 1, 1, sharedBytes, stream_,
                              const_cast<void**>(arguments.data()), nullptr),

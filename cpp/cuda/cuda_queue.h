@@ -16,6 +16,7 @@ struct Context {
   Handle handle = 0;
   Handle copySimple = 0;
   Handle copyOne = 0;
+  Handle copyRelayed = 0;
   Handle copyMany = 0;
   Marks* marks = nullptr;  // Null where only the driver can tell that a stream has finished.
 };
@@ -50,7 +51,7 @@ class CudaQueue : public Queue {
  private:
   bool finishesSoon();
   void launch(Handle function, uint32_t blocks, uint32_t sharedBytes,
-              std::array<const void*, 2> arguments);
+              std::array<const void*, 3> arguments);
 
   Context context_;
   Handle stream_;

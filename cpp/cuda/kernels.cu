@@ -63,7 +63,7 @@ struct Threads {
   M3D_KERNEL void barrier() const { __syncthreads(); }
 };
 
-extern __shared__ Word16 tile[];
+extern __shared__ Word16 shared[];
 
 extern "C" __global__ void __launch_bounds__(kThreads)
     copySimple(const __grid_constant__ Shape shape, Addresses at) {
@@ -72,13 +72,20 @@ extern "C" __global__ void __launch_bounds__(kThreads)
 
 extern "C" __global__ void __launch_bounds__(kThreads, 4)
     copyOne(const __grid_constant__ Shape shape, Addresses at) {
-  runBlock(shape, at, blockIdx.x, tile, Threads{});
+  runBlock(shape, at, blockIdx.x, shared, Threads{});
+}
+
+extern "C" __global__ void __launch_bounds__(kThreads, 5)
+    copyRelayed(const __grid_constant__ Shape shape, Addresses at,
+                const __grid_constant__ Relay relay) {
+  relayTile(shape, relay, at, blockIdx.x, shared, Threads{});
 }
 
 extern "C" __global__ void __launch_bounds__(kThreads, 4) copyMany(const Task* table) {
   // The table may be in host memory, so each block reads its part just once.
   __shared__ Task task;
   __shared__ Shape shape;
+  __shared__ Relay relay;
   const auto fetch = [table](auto& to, uint32_t offset) {
     if (threadIdx.x < sizeof(to) / 8) {
       reinterpret_cast<uint64_t*>(&to)[threadIdx.x] =
@@ -88,9 +95,8 @@ extern "C" __global__ void __launch_bounds__(kThreads, 4) copyMany(const Task* t
   };
   fetch(task, blockIdx.x * sizeof(Task));
   fetch(shape, task.shapeOffset);
-  for (uint32_t block = task.first; block < task.last; ++block) {
-    runBlock(shape, task.at, block, tile, Threads{});
-  }
+  if (shape.mode == Mode::kRelay) fetch(relay, task.shapeOffset + sizeof(Shape));
+  runTask(task, shape, relay, shared, Threads{});
 }
 
 }  // namespace m3d::kernel
