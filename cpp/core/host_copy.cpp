@@ -72,13 +72,45 @@ void copyRows(const Layout& layout) {
 }
 
 #ifdef __x86_64__
-// One core is limited by the lines it has in flight. Prefetching, and writing a line with a single
-// store, nearly double its rate.
+// One core is limited by the lines it has in flight, and the hardware prefetches each page by
+// itself. So the whole blocks of a row are walked two lines at a time from each of four pages.
+class LineOrder {
+ public:
+  LineOrder(uint64_t src, uint64_t bytes, uint64_t ahead)
+      : src_(src), ahead_(ahead), blockBytes_(bytes / kBlockBytes * kBlockBytes) {}
+
+  // Where in the row the line is that comes after `done` bytes.
+  uint64_t operator[](uint64_t done) const {
+    if (done >= blockBytes_) return done;
+    const uint64_t turn = done % kBlockBytes / kTurnBytes;
+    return done / kBlockBytes * kBlockBytes + turn % kPages * kPageBytes +
+           turn / kPages * kTurnBytes + done % kTurnBytes;
+  }
+
+  void prefetchAfter(uint64_t done) const {
+    if (done >= blockBytes_) return prefetch(src_ + done + ahead_);
+    __builtin_prefetch(at(src_ + (*this)[done + kPageBytes]), 0, 2);
+  }
+
+ private:
+  static constexpr uint64_t kPageBytes = 4096;
+  static constexpr uint64_t kPages = 4;
+  static constexpr uint64_t kBlockBytes = kPages * kPageBytes;
+  static constexpr uint64_t kTurnBytes = 2 * kLineBytes;
+
+  uint64_t src_;
+  uint64_t ahead_;
+  uint64_t blockBytes_;
+};
+
+// Prefetching, and writing a line with a single store, nearly double a core's rate.
 [[gnu::target("avx512f")]] void streamLinesAtOnce(uint64_t src, uint64_t dst, uint64_t bytes,
                                                   uint64_t ahead) {
+  const LineOrder order(src, bytes, ahead);
   for (uint64_t done = 0; done < bytes; done += kLineBytes) {
-    prefetch(src + done + ahead);
-    _mm512_stream_si512(reinterpret_cast<__m512i*>(dst + done), _mm512_loadu_si512(at(src + done)));
+    order.prefetchAfter(done);
+    _mm512_stream_si512(reinterpret_cast<__m512i*>(dst + order[done]),
+                        _mm512_loadu_si512(at(src + order[done])));
   }
 }
 
@@ -95,11 +127,12 @@ void streamLinesInParts(uint64_t src, uint64_t dst, uint64_t bytes, uint64_t ahe
 [[gnu::target("avx512f,cldemote,prfchw")]] void demoteLines(uint64_t src, uint64_t dst,
                                                             uint64_t bytes, uint64_t ahead) {
   constexpr uint64_t kLagBytes = 1024;
+  const LineOrder order(src, bytes, ahead);
   for (uint64_t done = 0; done < bytes; done += kLineBytes) {
-    prefetch(src + done + ahead);
-    __builtin_prefetch(at(dst + done + kLagBytes), 1);
-    _mm512_store_si512(at(dst + done), _mm512_loadu_si512(at(src + done)));
-    _cldemote(at(dst + done - kLagBytes));
+    order.prefetchAfter(done);
+    __builtin_prefetch(at(dst + order[done + kLagBytes]), 1);
+    _mm512_store_si512(at(dst + order[done]), _mm512_loadu_si512(at(src + order[done])));
+    _cldemote(at(dst + order[done - kLagBytes]));
   }
 }
 
