@@ -72,23 +72,12 @@ std::shared_ptr<Allocation> Device::allocateIfRoom(uint64_t bytes) {
   }
 }
 
-std::shared_ptr<Memory> Device::mirror() {
-  keptMirror_ = mirror_.lock();
-  if (keptMirror_) return keptMirror_;
-  if (auto allocation = allocateIfRoom(options.stagingBytes)) {
-    mirror_ = keptMirror_ = std::make_shared<Memory>(std::move(allocation));
-  }
-  return keptMirror_;
-}
-
 uint64_t Device::pooledBytes() const {
-  return options.stagingBytes * (mirror_.expired() ? 1 : 2) +
-         (keptScratch_ ? keptScratch_->size : 0);
+  return options.stagingBytes + (keptScratch_ ? keptScratch_->size : 0);
 }
 
 void Device::makeRoom() {
   keptScratch_.reset();
-  keptMirror_.reset();
   if (collectGarbage) collectGarbage();
   awaitReleases();
 }

@@ -36,8 +36,6 @@ class Device : public std::enable_shared_from_this<Device> {
   std::shared_ptr<Memory> scratch(const Stream& user, Kind kind, uint64_t bytes);
   // Device memory that only saves time, and so is null if there is no room for it.
   std::shared_ptr<Allocation> allocateIfRoom(uint64_t bytes);
-  // Device memory as large as the staging area, or null. A slot owns the same bytes of both.
-  std::shared_ptr<Memory> mirror();
   uint64_t pooledBytes() const;
 
   // If `allocate` runs out of memory, tries once more after all that is idle has been freed.
@@ -77,8 +75,6 @@ class Device : public std::enable_shared_from_this<Device> {
   Stream privateStream_;
   std::vector<Scratch> scratch_;
   std::shared_ptr<Memory> keptScratch_;
-  std::weak_ptr<Memory> mirror_;
-  std::shared_ptr<Memory> keptMirror_;
 };
 
 }  // namespace m3d

@@ -145,6 +145,7 @@ void Engine::order(Stream& earlier, Stream& later) {
 
 void Engine::start(Stream& stream) {
   lastProgress_ = {};
+  const Shift shift;
   if (!stream.isExposed()) return stream.kick();
   drive(&stream, false, [&] { return stream.allIssued(); });
 }
@@ -152,6 +153,7 @@ void Engine::start(Stream& stream) {
 // Other streams get a turn only while this one is stuck, since it may be waiting for them.
 template <class Done>
 void Engine::drive(Stream* stream, bool block, Done done) {
+  const Shift shift;
   for (uint64_t idleTurns = 0; !done();) {
     const bool moved = (stream != nullptr && stream->advance(Deadline::max(), block)) ||
                        advanceAll(Clock::now() + Micros(tuning::kSliceMicros));
@@ -183,6 +185,7 @@ void Engine::dropIdleStreams() {
 }
 
 Engine::State Engine::pump() {
+  const Shift shift;
   Deadline now = Clock::now();
   if (lastProgress_ == Deadline{}) lastProgress_ = now;
   const Deadline deadline = now + Micros(tuning::kSliceMicros);

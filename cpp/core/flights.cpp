@@ -13,8 +13,8 @@ bool Flights::stage(HostWork& work, Deadline deadline) {
   return true;
 }
 
-std::unique_ptr<Staging::Slot> Flights::takeSlot(uint64_t bytes) {
-  return device_.staging().take(bytes, heldBytes_);
+std::unique_ptr<Staging::Slot> Flights::takeSlot(uint64_t bytes, Side hostSide) {
+  return device_.staging().take(bytes, hostSide, heldBytes_);
 }
 
 void Flights::addOperation(bool touchesHost) {
@@ -23,7 +23,9 @@ void Flights::addOperation(bool touchesHost) {
   if (touchesHost && !std::exchange(open_.touchesHost, true)) ++touchingHost_;
 }
 
-void Flights::unpackAfter(HostWork work, std::shared_ptr<Request> request) {
+void Flights::unpackAfter(std::unique_ptr<HostWork> work, std::shared_ptr<Request> request,
+                          bool continues) {
+  open_.continues = continues;
   open_.unpack = std::move(work);
   open_.unpackFor = std::move(request);
   ++unpacks_;
@@ -42,6 +44,27 @@ void Flights::seal() {
   sealed_.push_back(std::exchange(open_, {}));
 }
 
+bool Flights::hasArrived(Flight& flight) {
+  if (flight.fence && flight.fence->done()) spareFences_.push_back(std::move(flight.fence));
+  return !flight.fence;
+}
+
+// Helpers that run out of one chunk go on with the next. True once the oldest is done or has
+// failed.
+bool Flights::unpackOldest(Deadline deadline) {
+  size_t ready = 1;
+  const size_t most = std::min<size_t>(sealed_.size(), tuning::kChunksAtOnce);
+  while (ready < most && sealed_[ready].continues && hasArrived(sealed_[ready])) ++ready;
+  Flight& oldest = sealed_.front();
+  try {
+    for (size_t index = 0; index < ready && start(*sealed_[index].unpack);) ++index;
+    return stage(*oldest.unpack, deadline);
+  } catch (const Error& error) {
+    ledger_.fail(*oldest.unpackFor, error);
+    return true;
+  }
+}
+
 bool Flights::retire(Deadline deadline) {
   bool moved = false;
   for (bool unpacked = false; !sealed_.empty(); moved = true) {
@@ -50,20 +73,13 @@ bool Flights::retire(Deadline deadline) {
     // The flight keeps its fence meanwhile, which wakes an event loop that has gone to sleep.
     if (flight.unpack && !flight.unpackFor->error && flight.fence && flight.unpack->waitsForPages())
       break;
-    if (flight.fence) {
-      if (!flight.fence->done()) {
-        if (flight.unpack) waitedForLink();
-        break;
-      }
-      spareFences_.push_back(std::move(flight.fence));
+    if (!hasArrived(flight)) {
+      if (flight.unpack) waitedForLink();
+      break;
     }
     if (flight.unpack && !flight.unpackFor->error) {
       unpacked = true;
-      try {
-        if (!stage(*flight.unpack, deadline)) return true;
-      } catch (const Error& error) {
-        ledger_.fail(*flight.unpackFor, error);
-      }
+      if (!unpackOldest(deadline)) return true;
     }
     land(flight);
     sealed_.pop_front();
@@ -107,6 +123,7 @@ void Flights::land(Flight& flight) {
   operations_ -= std::exchange(flight.operations, 0);
   if (std::exchange(flight.touchesHost, false)) --touchingHost_;
   if (flight.unpack) --unpacks_;
+  flight.unpack.reset();  // Its helpers must leave before its memory can go.
   if (flight.fence) spareFences_.push_back(std::move(flight.fence));
   for (const Job& job : flight.jobs) {
     if (job.records) {
@@ -115,10 +132,9 @@ void Flights::land(Flight& flight) {
     }
     if (job.settles) ledger_.settle(*job.request);
   }
-  flight.unpack.reset();
   flight.unpackFor.reset();
+  flight.continues = false;
   flight.slots.clear();
-  flight.mirror.reset();
   flight.jobs.clear();
   if (!busy()) pace_.restart();
 }

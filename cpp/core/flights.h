@@ -41,12 +41,12 @@ class Flights {
     uint64_t operations = 0;
     bool touchesHost = false;
     Vector<std::unique_ptr<Staging::Slot>> slots;
-    std::shared_ptr<Memory> mirror;
     Vector<Job> jobs;  // Those that end here.
     std::shared_ptr<Fence> fence;
     // The second half of a staged download.
-    std::optional<HostWork> unpack;
+    std::unique_ptr<HostWork> unpack;
     std::shared_ptr<Request> unpackFor;
+    bool continues = false;  // Its unpack is of the same step as the one before.
   };
 
   Flights(Device& device, Ledger& ledger, std::unique_ptr<Queue> queue);
@@ -56,23 +56,25 @@ class Flights {
   bool busy() const { return operations_ > 0; }
   // The driver blocks its caller once too many launches are waiting.
   bool full() const { return operations_ >= 256; }
-  bool aheadOfQueue() const { return sealed_.size() >= tuning::kFlightsAhead; }
   bool touchHost() const { return touchingHost_ > 0; }
   bool unpacking() const { return unpacks_ > 0; }
   std::shared_ptr<Fence> oldestFence() const {
     return sealed_.empty() ? nullptr : sealed_.front().fence;
   }
 
+  // Sets the pool to pack or unpack a chunk. False if its pages are not in yet.
+  bool start(HostWork& work) { return work.start(pace_.threads()); }
   // Packs or unpacks some of a chunk. True once all of it is done.
   bool stage(HostWork& work, Deadline deadline);
   void waitedForLink() { pace_.waitedForLink(); }
 
-  std::unique_ptr<Staging::Slot> takeSlot(uint64_t bytes);
+  uint64_t heldBytes() const { return heldBytes_; }
+  std::unique_ptr<Staging::Slot> takeSlot(uint64_t bytes, Side hostSide);
   // These add to the flight that is still open. Call addOperation before using the queue.
   void addOperation(bool touchesHost);
   void keep(std::unique_ptr<Staging::Slot> slot) { open_.slots.push_back(std::move(slot)); }
-  void keep(std::shared_ptr<Memory> mirror) { open_.mirror = std::move(mirror); }
-  void unpackAfter(HostWork work, std::shared_ptr<Request> request);
+  void unpackAfter(std::unique_ptr<HostWork> work, std::shared_ptr<Request> request,
+                   bool continues);
   void end(Job job) { open_.jobs.push_back(std::move(job)); }
 
   // The next three throw if the queue fails; call `abandon` then.
@@ -87,6 +89,8 @@ class Flights {
   void abandon(const Error& error);
 
  private:
+  bool hasArrived(Flight& flight);
+  bool unpackOldest(Deadline deadline);
   void land(Flight& flight);
   void landAll();
 

@@ -13,27 +13,43 @@ constexpr uint64_t kHugePageBytes = 2 * kMiB;
 }  // namespace
 
 HostWork::HostWork(Vector<Copy> copies, uint64_t threads, Store store)
-    : copies_(std::move(copies)), threads_(threads), store_(store) {
+    : copies_(std::move(copies)),
+      threads_(threads),
+      store_(store),
+      parts_(cutIntoPieces()),
+      pieces_(Errand::Hours::kShift, parts_.back().end,
+              [this](uint64_t piece) { movePiece(piece); }) {}
+
+Vector<HostWork::Part> HostWork::cutIntoPieces() {
   Vector<uint64_t> weights;
   weights.reserve(copies_.size());
   uint64_t cost = 0;
   for (const Copy& copy : copies_) {
-    weights.push_back(host::weightOf(copy.layout, store));
+    weights.push_back(host::weightOf(copy.layout, store_));
     cost += copy.layout.bytes() * weights.back();
   }
   if (cost <= tuning::kSoloBytes) threads_ = 1;
   const uint64_t share = threads_ == 1 ? cost : cost / (threads_ * tuning::kPiecesPerThread);
   const uint64_t pieceCost = std::clamp(share, tuning::kMinPieceBytes, tuning::kMaxPieceBytes);
 
-  parts_.reserve(copies_.size());
+  Vector<Part> parts;
+  parts.reserve(copies_.size());
   uint64_t pieces = 0;
   for (size_t index = 0; index < copies_.size(); ++index) {
     const Layout& layout = copies_[index].layout;
     const Tiling tiling(layout, pieceCost / weights[index]);
     bytes_ += layout.bytes();
     pieces += tiling.count();
-    parts_.push_back({tiling, pieces});
+    parts.push_back({tiling, pieces});
   }
+  return parts;
+}
+
+void HostWork::movePiece(uint64_t piece) const {
+  const auto part = std::ranges::upper_bound(parts_, piece, {}, &Part::end);
+  const Copy& copy = copies_[part - parts_.begin()];
+  const Layout tile = part->pieces.tile(piece + part->pieces.count() - part->end);
+  copy.isFill() ? host::fill(tile, copy.pattern, store_) : host::copy(tile, store_);
 }
 
 void HostWork::prefault(const Memory& result) {
@@ -49,11 +65,20 @@ void HostWork::prefault(const Memory& result) {
       *reinterpret_cast<volatile char*>(at) = 0;
     }
   };
-  const uint64_t threads = threads_ - threads_ / tuning::kThreadsPerCollectorCore;
-  prefault_ = std::make_unique<Errand>(ceilDiv(bytes.end, kHugePageBytes) - first, threads, touch);
+  prefault_.emplace(Errand::Hours::kSpare, ceilDiv(bytes.end, kHugePageBytes) - first, touch);
+  prefault_->post(prefaultThreads());
 }
 
-bool HostWork::run(Deadline deadline, uint64_t mostThreads) {
+uint64_t HostWork::prefaultThreads() const {
+  return threads_ - threads_ / tuning::kThreadsPerCollectorCore;
+}
+
+bool HostWork::waitsForPages() {
+  return prefault_ && !prefault_->done() &&
+         prefault_->post(prefaultThreads()) >= tuning::kUnaidedHelpers;
+}
+
+void HostWork::checkIntact() const {
   for (const Side side : kSides) {
     const Memory* checked = nullptr;
     for (const Copy& copy : copies_) {
@@ -63,15 +88,21 @@ bool HostWork::run(Deadline deadline, uint64_t mostThreads) {
       checked = copy.memory[side];
     }
   }
-  if (prefault_ && !prefault_->finish(deadline)) return false;
-  next_ = shareWork(
-      next_, parts_.back().end, std::min(threads_, mostThreads), deadline, [this](uint64_t piece) {
-        const auto part = std::ranges::upper_bound(parts_, piece, {}, &Part::end);
-        const Copy& copy = copies_[part - parts_.begin()];
-        const Layout tile = part->pieces.tile(piece + part->pieces.count() - part->end);
-        copy.isFill() ? host::fill(tile, copy.pattern, store_) : host::copy(tile, store_);
-      });
-  return next_ == parts_.back().end;
+}
+
+bool HostWork::start(uint64_t mostThreads) {
+  checkIntact();
+  if (prefault_ && !prefault_->done()) return false;
+  prefault_.reset();
+  pieces_.post(std::min(threads_, mostThreads));
+  return true;
+}
+
+bool HostWork::run(Deadline deadline, uint64_t mostThreads) {
+  while (!start(mostThreads)) {
+    if (!prefault_->finish(deadline)) return false;
+  }
+  return pieces_.finish(deadline);
 }
 
 void adviseHugePages(uint64_t address, uint64_t bytes) {

@@ -1,6 +1,8 @@
 // Host copies spread over the thread pool, in slices that end on time.
 #pragma once
 
+#include <optional>
+
 #include "core/copy.h"
 #include "core/host_copy.h"
 #include "core/thread_pool.h"
@@ -17,10 +19,14 @@ class HostWork {
   // Starts to fault a new result in, a huge page per thread: threads that share a copy would all
   // wait for the same page. It writes to all of the result, so no other work on that may run first.
   void prefault(const Memory& result);
-  bool waitsForPages() { return prefault_ && prefault_->isLeftToPool(); }
+  // Whether that is unfinished, and has so many threads that the caller need not join in.
+  bool waitsForPages();
 
-  // True once all is done. Throws if JavaScript has taken a buffer away since the last slice.
-  bool run(Deadline deadline, uint64_t mostThreads = UINT64_MAX);
+  // Call these two during a Shift. They throw if JavaScript has taken a buffer away since the last.
+  // Sets the pool to work and returns. False if the pages are not in yet.
+  bool start(uint64_t mostThreads);
+  // Joins in as well. True once all is done.
+  bool run(Deadline deadline, uint64_t mostThreads);
 
  private:
   struct Part {
@@ -28,13 +34,18 @@ class HostWork {
     uint64_t end;  // Counts the pieces of earlier parts too.
   };
 
+  Vector<Part> cutIntoPieces();
+  void movePiece(uint64_t piece) const;
+  void checkIntact() const;
+  uint64_t prefaultThreads() const;
+
   Vector<Copy> copies_;
-  Vector<Part> parts_;
   uint64_t bytes_ = 0;
   uint64_t threads_;
-  std::unique_ptr<Errand> prefault_;
-  uint64_t next_ = 0;
   Store store_;
+  Vector<Part> parts_;
+  std::optional<Errand> prefault_;
+  Errand pieces_;  // Last, so that its helpers have left before the rest is destroyed.
 };
 
 void adviseHugePages(uint64_t address, uint64_t bytes);

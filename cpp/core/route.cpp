@@ -43,10 +43,6 @@ Choice overLink(const Copy& copy, Side pinned, bool deviceOnly) {
   } else if (pitched && row == layout.run && !scattersLines) {
     return {Route::kDirect, "each row crosses the link by itself, whoever moves it"};
   }
-  if (!deviceOnly && layout.bytes() >= tuning::kMirroredBytes &&
-      burstBytes(layout, pinned) < tuning::kPinnedBurstBytes) {
-    return {Route::kStaged, "this transpose would cross the link a few bytes at a time", pinned};
-  }
   return {Route::kKernel, "the copy engine is slow on thin, ragged or strided rows"};
 }
 
@@ -89,17 +85,6 @@ std::optional<PitchedCopy> asPitched(const Copy& copy) {
     }
   }
   return pitched;
-}
-
-uint64_t burstBytes(Layout layout, Side hostSide) {
-  constexpr uint64_t kWarpThreads = 32;
-  const int read = layout.fastestAxis(kSrc);
-  if (read < 0 || read == layout.fastestAxis(kDst)) return UINT64_MAX;
-  layout.normalize(hostSide);
-  // A tile that spans the host's two fastest axes takes its rows back to back.
-  const bool spansRows = layout.fastestAxis(opposite(hostSide)) <= 1;
-  const uint64_t row = spansRows ? UINT64_MAX : layout.axes[0].size * layout.run;
-  return hostSide == kSrc ? std::min(row, kWarpThreads * layout.run) : row;
 }
 
 Choice Router::choose(const Copy& copy, bool batched) const {

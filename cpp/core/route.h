@@ -35,7 +35,5 @@ struct Router {
 };
 
 std::optional<PitchedCopy> asPitched(const Copy& copy);
-// How much a kernel that transposes across the link moves at a time. Unbounded for other copies.
-uint64_t burstBytes(Layout layout, Side hostSide);
 
 }  // namespace m3d

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <utility>
 
 #include "core/tuning.h"
 
@@ -42,20 +43,26 @@ Staging::Staging(std::shared_ptr<Allocation> pinned)
       gaps_{{memory_.address, memory_.size}},
       freeBytes_(memory_.size) {}
 
-uint64_t Staging::chunkBytesFor(uint64_t copyBytes, uint64_t chunkCostBytes) const {
-  const auto best = static_cast<uint64_t>(std::sqrt(copyBytes * chunkCostBytes));
-  const uint64_t wanted = std::clamp(best, tuning::kMinChunkBytes, tuning::kMaxChunkBytes);
+uint64_t Staging::chunkBytesFor(uint64_t copyBytes, Side hostSide) const {
+  const auto best = static_cast<uint64_t>(std::sqrt(copyBytes * tuning::kChunkCostBytes));
+  const uint64_t most = hostSide == kSrc ? tuning::kUploadRingBytes / (tuning::kChunksAtOnce + 1)
+                                         : tuning::kMaxChunkBytes;
+  const uint64_t wanted = std::clamp(best, tuning::kMinChunkBytes, most);
   return std::bit_floor(std::min(wanted, std::max(freeBytes_ / 8, 4 * kLeastTileShare)));
 }
 
-std::unique_ptr<Staging::Slot> Staging::take(uint64_t bytes, uint64_t& held) {
+std::unique_ptr<Staging::Slot> Staging::take(uint64_t bytes, Side hostSide, uint64_t& held) {
   bytes = roundUp(bytes, kSlotAlignment);
   if (held > 0 && held + 2 * bytes > freeBytes_) return nullptr;
   const auto gap = std::ranges::find_if(gaps_, [&](const auto& g) { return g.second >= bytes; });
   if (gap == gaps_.end()) return nullptr;
-  gap->second -= bytes;
-  const uint64_t address = gap->first + gap->second;
-  if (gap->second == 0) gaps_.erase(gap);
+  // The host writes fastest to slots that it has just used, but the device to those that it has
+  // not. So uploads take the start of the first gap, and downloads work down from its end.
+  auto rest = gaps_.extract(gap);
+  rest.mapped() -= bytes;
+  const uint64_t address =
+      hostSide == kSrc ? std::exchange(rest.key(), rest.key() + bytes) : rest.key() + rest.mapped();
+  if (rest.mapped() > 0) gaps_.insert(std::move(rest));
   return std::make_unique<Slot>(*this, address, bytes, held);
 }
 

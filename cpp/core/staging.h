@@ -31,10 +31,10 @@ class Staging {
 
   Memory& memory() { return memory_; }
   // How large to make the chunks of a copy that starts now.
-  uint64_t chunkBytesFor(uint64_t copyBytes, uint64_t chunkCostBytes) const;
+  uint64_t chunkBytesFor(uint64_t copyBytes, Side hostSide) const;
   // Null if there is no room for now. `held` tallies one stream's slots: a stream never holds more
   // than it leaves, so a stalled one cannot starve the rest.
-  std::unique_ptr<Slot> take(uint64_t bytes, uint64_t& held);
+  std::unique_ptr<Slot> take(uint64_t bytes, Side hostSide, uint64_t& held);
 
  private:
   Memory memory_;

@@ -1,6 +1,6 @@
-// A staged copy is a pipeline of chunks. Upwards, host threads pack a chunk into a pinned slot
-// while the device drains earlier ones. Downwards, the device fills every slot the stream may hold,
-// and Flights unpacks each as its fence passes.
+// A staged copy is a pipeline of chunks. Upwards, host threads pack chunks into pinned slots while
+// the device drains earlier ones. Downwards, the device fills every slot the stream may hold, and
+// Flights unpacks each as its fence passes.
 #include "core/step_runner.h"
 
 #include <algorithm>
@@ -25,14 +25,8 @@ StepRunner::StepRunner(const Step& step, Device& device, Flights& flights)
   if (step.route == Route::kHost) {
     chunker_.emplace(step.copies, kDst, tuning::kMaxChunkBytes);
   } else if (step.route == Route::kStaged) {
-    const auto crossesPoorly = [&](const Copy& copy) {
-      return burstBytes(copy.layout, step.hostSide) < kernel::kPackedLineBytes;
-    };
-    if (step.bytes >= tuning::kMirroredBytes && std::ranges::any_of(step.copies, crossesPoorly)) {
-      mirror_ = device.mirror();
-    }
-    const uint64_t cost = mirror_ ? tuning::kMirroredChunkCostBytes : tuning::kChunkCostBytes;
-    chunker_.emplace(step.copies, step.hostSide, device.staging().chunkBytesFor(step.bytes, cost));
+    const uint64_t chunkBytes = device.staging().chunkBytesFor(step.bytes, step.hostSide);
+    chunker_.emplace(step.copies, step.hostSide, chunkBytes);
     managed_ = std::ranges::any_of(step.copies, [&](const Copy& copy) {
       return copy.memory[opposite(step.hostSide)]->isHostVisible();
     });
@@ -42,7 +36,8 @@ StepRunner::StepRunner(const Step& step, Device& device, Flights& flights)
 Progress StepRunner::run(const std::shared_ptr<Request>& request,
                          std::optional<Deadline> deadline) {
   if (!chunker_) return runOnDevice();
-  if (!deadline) return Progress::kBlocked;
+  const bool eager = step_.route == Route::kStaged && step_.bytes <= tuning::kEagerBytes;
+  if (!deadline && !eager) return Progress::kBlocked;
   const bool downloads = step_.route == Route::kStaged && step_.hostSide == kDst;
   if (!started_) {
     // Packing happens at once and unpacking late, so either could swap places with earlier work.
@@ -52,17 +47,16 @@ Progress StepRunner::run(const std::shared_ptr<Request>& request,
     started_ = true;
   }
 
-  if (downloads) return download(request);
-  return step_.route == Route::kHost ? runOnHost(*deadline) : upload(*deadline);
+  return downloads ? download(request) : labour(deadline.value_or(Deadline::max()));
 }
 
-HostWork StepRunner::writeHost(Vector<Copy> copies) {
+std::unique_ptr<HostWork> StepRunner::writeHost(Vector<Copy> copies) {
   const Memory& target = *copies.front().memory[kDst];
   const Store store = step_.bytes < tuning::kStreamingBytes ? Store::kCached
                       : step_.bytes < tuning::kRelayedBytes ? Store::kStreamed
                                                             : Store::kRelayed;
-  HostWork work(std::move(copies), device_.options.threads, store);
-  if (!std::exchange(prefaulted_, true) && target.fresh) work.prefault(target);
+  auto work = std::make_unique<HostWork>(std::move(copies), device_.options.threads, store);
+  if (!std::exchange(wroteHost_, true) && target.fresh) work->prefault(target);
   return work;
 }
 
@@ -77,7 +71,7 @@ Progress StepRunner::runOnDevice() {
 // Returns where the kernel finds the table, unless there is no room for it now.
 std::optional<uint64_t> StepRunner::place(LaunchTable& table) {
   if (table.onDevice) return table.onDevice->address;
-  auto slot = flights_.takeSlot(table.bytes());
+  auto slot = flights_.takeSlot(table.bytes(), kSrc);
   if (!slot) return std::nullopt;
   const uint64_t address = slot->address;
   flights_.keep(std::move(slot));
@@ -93,92 +87,87 @@ void StepRunner::keepOnDevice(LaunchTable& table, uint64_t slotAddress) {
   auto allocation = device_.allocateIfRoom(table.bytes());
   if (!allocation) return;
   auto kept = device_.own(std::move(allocation));
-  issueRun({&device_.staging().memory(), kept.get()}, {slotAddress, kept->address}, table.bytes());
+  const Copy move{{{slotAddress, kept->address}, table.bytes()},
+                  {&device_.staging().memory(), kept.get()}};
+  flights_.addOperation(false);
+  issueCopy(flights_.queue(), move, Route::kDirect);
   table.onDevice = std::move(kept);
 }
 
-Progress StepRunner::runOnHost(Deadline deadline) {
-  if (!work_) work_ = writeHost(chunker_->next().tiles);
-  if (!work_->run(deadline)) return Progress::kLaboured;
-  return afterChunk(Progress::kLaboured);
-}
-
-Store StepRunner::slotStore(const Layout& packing) const {
+Store StepRunner::slotStore() const {
   if (step_.bytes < tuning::kStreamingUploadBytes) return Store::kCached;
-  if (flights_.aheadOfQueue()) return Store::kDemoted;
-  const bool dense = packing.run >= tuning::kMinPieceBytes;
-  return dense && step_.bytes >= tuning::kCachedUploadBytes ? Store::kCached : Store::kStreamed;
+  const bool outrunsLink =
+      step_.bytes >= tuning::kDemotedBytes && device_.options.threads >= tuning::kDemotingThreads;
+  return outrunsLink ? Store::kDemoted : Store::kStreamed;
 }
 
-Progress StepRunner::upload(Deadline deadline) {
-  if (!work_) {
-    if (!takeSlotForNextChunk()) {
-      flights_.waitedForLink();
-      return Progress::kBlocked;
+// The next chunk of a host copy, or of an upload unless it has to wait for a slot.
+std::optional<StepRunner::Load> StepRunner::nextLabour() {
+  if (step_.route == Route::kHost) return Load{.work = writeHost(chunker_->next().tiles)};
+  if (flights_.heldBytes() >= tuning::kUploadRingBytes) return std::nullopt;
+  std::optional<Load> load = nextInSlot();
+  if (!load) return std::nullopt;
+  Vector<Copy> halves = load->chunk.via(kSrc, device_.staging().memory(), load->slot->address);
+  load->work = std::make_unique<HostWork>(std::move(halves), device_.options.threads, slotStore());
+  return load;
+}
+
+// Helpers that run out of the oldest chunk go on with the next, while this thread issues that one.
+Progress StepRunner::labour(Deadline deadline) {
+  for (size_t index = 0; index < tuning::kChunksAtOnce; ++index) {
+    if (index == loads_.size()) {
+      std::optional<Load> load = hasChunks() ? nextLabour() : std::nullopt;
+      if (!load) break;
+      loads_.push_back(std::move(*load));
     }
-    Vector<Copy> halves = chunk_->via(kSrc, device_.staging().memory(), slot_->address);
-    const Store store = slotStore(halves.front().layout);
-    work_.emplace(std::move(halves), device_.options.threads, store);
+    if (!flights_.start(*loads_[index].work)) break;
   }
-  if (!flights_.stage(*work_, deadline)) return Progress::kLaboured;
-  issueChunk();
-  return afterChunk(Progress::kLaboured);
+  if (loads_.empty()) {
+    flights_.waitedForLink();
+    return Progress::kBlocked;
+  }
+  if (!flights_.stage(*loads_.front().work, deadline)) return Progress::kLaboured;
+  if (step_.route == Route::kStaged) issueChunk(loads_.front());
+  loads_.erase(loads_.begin());
+  return hasChunks() || !loads_.empty() ? Progress::kLaboured : Progress::kDone;
 }
 
 Progress StepRunner::download(const std::shared_ptr<Request>& request) {
-  if (!takeSlotForNextChunk()) return Progress::kBlocked;
-  HostWork unpack = writeHost(chunk_->via(kDst, device_.staging().memory(), slot_->address));
-  issueChunk();
-  flights_.unpackAfter(std::move(unpack), request);
-  return afterChunk(Progress::kIssued);
+  std::optional<Load> load = nextInSlot();
+  if (!load) return Progress::kBlocked;
+  const bool continues = wroteHost_;
+  auto unpack = writeHost(load->chunk.via(kDst, device_.staging().memory(), load->slot->address));
+  issueChunk(*load);
+  flights_.unpackAfter(std::move(unpack), request, continues);
+  return hasChunks() ? Progress::kIssued : Progress::kDone;
 }
 
-bool StepRunner::takeSlotForNextChunk() {
+std::optional<StepRunner::Load> StepRunner::nextInSlot() {
   if (!chunk_) chunk_ = chunker_->next();
   const uint64_t tiles = chunk_->tiles.size();
-  slot_ = flights_.takeSlot(chunk_->bytes +
-                            (tiles > 1 ? LaunchTable::mostBytesFor(tiles, chunk_->bytes) : 0));
-  return slot_ != nullptr;
+  const uint64_t tableBytes = tiles > 1 ? LaunchTable::mostBytesFor(tiles, chunk_->bytes) : 0;
+  auto slot = flights_.takeSlot(chunk_->bytes + tableBytes, step_.hostSide);
+  if (!slot) return std::nullopt;
+  return Load{*std::exchange(chunk_, std::nullopt), std::move(slot), nullptr};
 }
 
-// The device's half of a chunk is planned like any other copy to or from pinned memory. With a
-// mirror, the chunk crosses the link as one run, and that half stays on the device.
-void StepRunner::issueChunk() {
-  Memory& pinned = device_.staging().memory();
-  Memory& near = mirror_ ? *mirror_ : pinned;
-  const uint64_t slot = slot_->address;
-  const uint64_t address = near.address + (slot - pinned.address);
-  const bool uploads = step_.hostSide == kSrc;
-  flights_.keep(std::move(slot_));
-  if (mirror_) flights_.keep(mirror_);
-
-  if (mirror_ && uploads) issueRun({&pinned, &near}, {slot, address}, chunk_->bytes);
-  uint64_t tableAddress = slot + chunk_->bytes;
-  const auto halves = chunk_->via(opposite(step_.hostSide), near, address);
+// The device's half of a chunk is planned like any other copy to or from pinned memory.
+void StepRunner::issueChunk(Load& load) {
+  const uint64_t slot = load.slot->address;
+  flights_.keep(std::move(load.slot));
+  uint64_t tableAddress = slot + load.chunk.bytes;
+  const auto halves = load.chunk.via(opposite(step_.hostSide), device_.staging().memory(), slot);
   for (const Step& part : planIndependent(halves, {&device_.backend(), true, std::nullopt})) {
     if (part.table) part.table->writeTo(tableAddress);
-    issue(part, tableAddress, !uploads || managed_);
+    issue(part, tableAddress, step_.hostSide == kDst || managed_);
     if (part.table) tableAddress += part.table->bytes();
   }
-  if (mirror_ && !uploads) issueRun({&near, &pinned}, {address, slot}, chunk_->bytes);
-}
-
-void StepRunner::issueRun(std::array<Memory*, 2> memory, std::array<uint64_t, 2> address,
-                          uint64_t bytes) {
-  flights_.addOperation(false);
-  issueCopy(flights_.queue(), {{address, bytes}, memory}, Route::kDirect);
 }
 
 void StepRunner::issue(const Step& step, uint64_t tableAddress, bool touchesHost) {
   flights_.addOperation(touchesHost);
   if (step.table) return flights_.queue().launch(*step.table, tableAddress);
   issueCopy(flights_.queue(), step.copies.front(), step.route);
-}
-
-Progress StepRunner::afterChunk(Progress unfinished) {
-  work_.reset();
-  chunk_.reset();
-  return chunker_->done() ? Progress::kDone : unfinished;
 }
 
 }  // namespace m3d

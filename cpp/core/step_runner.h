@@ -20,36 +20,40 @@ class StepRunner {
   StepRunner(const Step& step, Device& device, Flights& flights);
 
   // Seal the flights between staged chunks, so that each slot comes free by itself.
-  // Without a deadline, leaves all host work for later.
+  // Without a deadline, leaves all but the least host work for later.
   Progress run(const std::shared_ptr<Request>& request, std::optional<Deadline> deadline);
 
  private:
+  // A chunk, with its slot if it is staged.
+  struct Load {
+    Chunk chunk;
+    std::unique_ptr<Staging::Slot> slot;
+    std::unique_ptr<HostWork> work;  // After the slot, to which its helpers write.
+  };
+
   Progress runOnDevice();
-  Progress runOnHost(Deadline deadline);
-  Progress upload(Deadline deadline);
+  Progress labour(Deadline deadline);
   Progress download(const std::shared_ptr<Request>& request);
 
   std::optional<uint64_t> place(LaunchTable& table);
   void keepOnDevice(LaunchTable& table, uint64_t slotAddress);
-  HostWork writeHost(Vector<Copy> copies);
-  Store slotStore(const Layout& packing) const;
-  bool takeSlotForNextChunk();
-  void issueChunk();
-  void issueRun(std::array<Memory*, 2> memory, std::array<uint64_t, 2> address, uint64_t bytes);
+  std::unique_ptr<HostWork> writeHost(Vector<Copy> copies);
+  Store slotStore() const;
+  std::optional<Load> nextInSlot();
+  std::optional<Load> nextLabour();
+  void issueChunk(Load& load);
   void issue(const Step& step, uint64_t tableAddress, bool touchesHost);
-  Progress afterChunk(Progress unfinished);
+  bool hasChunks() const { return chunk_ || !chunker_->done(); }
 
   const Step& step_;
   Device& device_;
   Flights& flights_;
   bool managed_ = false;  // The device's side of a staged copy is one that the host can touch too.
   bool started_ = false;
-  bool prefaulted_ = false;
-  std::shared_ptr<Memory> mirror_;  // Set if chunks are transposed there.
+  bool wroteHost_ = false;
   std::optional<Chunker> chunker_;
-  std::optional<Chunk> chunk_;
-  std::unique_ptr<Staging::Slot> slot_;
-  std::optional<HostWork> work_;
+  std::optional<Chunk> chunk_;  // It waits for a slot.
+  Vector<Load> loads_;          // Those that the host is at work on, oldest first.
 };
 
 }  // namespace m3d

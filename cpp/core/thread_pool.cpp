@@ -7,59 +7,49 @@
 #include <mutex>
 #include <system_error>
 #include <thread>
+#include <utility>
 
 namespace m3d {
 
-struct Errand::State {
-  // False if no call was left to make.
-  bool takeOne() {
-    const uint64_t index = next++;
-    if (index >= count) return false;
-    work(index);
-    ++done;
-    return true;
+// Desks are never freed, so a late helper may look at one whose errand is gone. It reads the plain
+// fields only once it has claimed a call, for which the owner waits.
+struct Errand::Desk {
+  // Returns the number of calls made.
+  uint64_t serve(uint64_t most) {
+    uint64_t made = 0;
+    for (int64_t claim = 0; made < most && (claim = left--) > 0; ++made) (*work)(end - claim);
+    if (made > 0) done += made;
+    return made;
   }
 
-  const uint64_t count;
-  const uint64_t helpers;
-  const std::function<void(uint64_t)> work;
-  std::atomic<uint64_t> next = 0;
-  std::atomic<uint64_t> done = 0;
+  alignas(64) std::atomic<int64_t> left = 0;  // Unclaimed calls. Failed claims take it below zero.
+  alignas(64) std::atomic<uint64_t> done = 0;
+  alignas(64) std::atomic<bool> taken = false;
+  std::atomic<uint64_t> helpers = 0;
+  std::atomic<uint64_t> turn = 0;  // The lowest is served first.
+  uint64_t end = 0;
+  const std::function<void(uint64_t)>* work = nullptr;
 };
 
 namespace {
 
-struct Share {
-  std::atomic<uint64_t> next;
-  uint64_t end;
-  Deadline deadline;
-  const std::function<void(uint64_t)>& work;
+using Desk = Errand::Desk;
 
-  void take() {
-    for (uint64_t index = next++; index < end; index = next++) {
-      work(index);
-      if (deadline != Deadline::max() && Clock::now() >= deadline) return;
-    }
-  }
-};
+constexpr uint64_t kLastTurn = UINT64_MAX;
+
+// The system may have put this thread on the core of the one that it is waiting for.
+void spin(uint64_t& spins) { ++spins % 128 != 0 ? relaxCpu() : std::this_thread::yield(); }
 
 class Pool {
  public:
-  void run(Share& share, uint64_t helpers) {
-    // While another JavaScript thread has the pool, this one gets on with its work alone.
-    const std::unique_lock turn(turn_, std::try_to_lock);
-    if (!turn) return share.take();
-    share_ = &share;
-    wanted_ = grow(helpers);
-    ++round_;
-    wake(0);
-    share.take();
-    ++round_;
-    // A helper that lost its core gets it back sooner if this thread stops spinning.
-    for (int spins = 0; inside_ != 0; ++spins) {
-      spins < 4096 ? relaxCpu() : std::this_thread::yield();
-    }
+  // Null if all are taken.
+  Desk* takeDesk() {
+    const auto free = std::ranges::find_if(
+        desks_, [](Desk& desk) { return !desk.taken && !desk.taken.exchange(true); });
+    return free == desks_.end() ? nullptr : &*free;
   }
+
+  uint64_t nextTurn() const { return calls_; }
 
   // Returns how many of `count` helpers there are.
   uint64_t grow(uint64_t count) {
@@ -76,20 +66,16 @@ class Pool {
     return count;
   }
 
-  // Takes the place of any other errand, whose owner will post that one again.
-  void post(std::shared_ptr<Errand::State> errand) {
-    {
-      const std::lock_guard lock(errandMutex_);
-      wantedForErrand_ = errand->helpers;
-      errand_ = std::move(errand);
-    }
+  // Tells so many helpers to look at the desks.
+  void call(uint64_t helpers) {
+    wanted_ = helpers;
+    ++calls_;
     wake(0);
   }
 
  private:
   static constexpr uint64_t kMaxHelpers = 63;
   static constexpr uint64_t kWakesPerHelper = 3;
-  static constexpr uint64_t kSpinsPerYield = 128;
 
   struct alignas(64) Helper {
     std::mutex mutex;
@@ -97,17 +83,8 @@ class Pool {
     std::atomic<bool> asleep = false;
   };
 
-  void runErrand() {
-    std::unique_lock lock(errandMutex_);
-    const auto errand = errand_;
-    lock.unlock();
-    if (errand->takeOne()) return;
-    lock.lock();
-    if (errand_ == errand) wantedForErrand_ = 0;
-  }
-
   void wake(uint64_t index) {
-    if ((index >= wanted_ && index >= wantedForErrand_) || !helpers_[index].asleep) return;
+    if (index >= wanted_ || !helpers_[index].asleep) return;
     Helper& helper = helpers_[index];
     {
       const std::lock_guard lock(helper.mutex);
@@ -116,54 +93,50 @@ class Pool {
     helper.woken.notify_one();
   }
 
-  void serve(uint64_t index) {
+  Desk* deskFor(uint64_t index) {
+    Desk* first = nullptr;
+    for (Desk& desk : desks_) {
+      if (index >= desk.helpers || desk.left <= 0) continue;
+      if (first == nullptr || desk.turn < first->turn) first = &desk;
+    }
+    return first;
+  }
+
+  void awaitCall(uint64_t index, uint64_t seen) {
+    const auto isCalled = [&] { return calls_ != seen && index < wanted_; };
+    const Deadline sleepAt = Clock::now() + Micros(tuning::kPoolPollMicros);
+    for (uint64_t spins = 0; Clock::now() < sleepAt; spin(spins)) {
+      if (isCalled()) return;
+    }
     Helper& self = helpers_[index];
-    uint64_t served = 0;
-    uint64_t spins = 0;
-    const auto openRound = [&]() -> uint64_t {
-      const uint64_t round = round_;
-      return round % 2 == 1 && round != served && index < wanted_ ? round : 0;
-    };
+    std::unique_lock lock(self.mutex);
+    self.asleep = true;
+    if (isCalled()) self.asleep = false;
+    self.woken.wait(lock, [&] { return !self.asleep; });
+  }
+
+  void serve(uint64_t index) {
     // A wake is a system call, so helpers pass it on as a tree.
     const auto wakeNext = [&] {
       for (uint64_t k = 1; k <= kWakesPerHelper; ++k) wake(index * kWakesPerHelper + k);
     };
-    for (Deadline idleAt = Clock::now() + Micros(tuning::kPoolPollMicros);;) {
-      if (const uint64_t round = openRound(); round != 0) {
-        served = round;
-        wakeNext();
-        ++inside_;
-        if (round_ == round) share_->take();
-        --inside_;
-      } else if (index < wantedForErrand_) {
-        wakeNext();
-        runErrand();
-      } else if (Clock::now() < idleAt) {
-        // The system may have woken this thread on the core of the one that it is waiting for.
-        ++spins % kSpinsPerYield != 0 ? relaxCpu() : std::this_thread::yield();
-        continue;
+    for (;;) {
+      const uint64_t seen = calls_;
+      wakeNext();
+      Desk* desk = deskFor(index);
+      if (desk == nullptr) {
+        awaitCall(index, seen);
       } else {
-        std::unique_lock lock(self.mutex);
-        self.asleep = true;
-        if (openRound() != 0 || index < wantedForErrand_) self.asleep = false;
-        self.woken.wait(lock, [&] { return !self.asleep; });
-        lock.unlock();
-        wakeNext();
+        desk->serve(desk->turn == kLastTurn ? 1 : UINT64_MAX);
       }
-      idleAt = Clock::now() + Micros(tuning::kPoolPollMicros);
     }
   }
 
-  std::mutex turn_;
   std::mutex growing_;
   std::atomic<uint64_t> started_ = 0;
-  std::mutex errandMutex_;
-  std::shared_ptr<Errand::State> errand_;
-  Share* share_ = nullptr;
-  alignas(64) std::atomic<uint64_t> round_ = 0;  // Odd while `share_` is open.
+  alignas(64) std::atomic<uint64_t> calls_ = 0;
   std::atomic<uint64_t> wanted_ = 0;
-  std::atomic<uint64_t> wantedForErrand_ = 0;
-  alignas(64) std::atomic<uint64_t> inside_ = 0;
+  std::array<Desk, 16> desks_;
   std::array<Helper, kMaxHelpers> helpers_;
 };
 
@@ -173,42 +146,66 @@ Pool& pool() {
   return instance;
 }
 
+thread_local Errand* newestInShift = nullptr;
+
 }  // namespace
 
-uint64_t shareWork(uint64_t first, uint64_t end, uint64_t threads, Deadline deadline,
-                   const std::function<void(uint64_t)>& work) {
-  Share share{first, end, deadline, work};
-  threads = std::min(threads, end - first);
-  threads > 1 ? pool().run(share, threads - 1) : share.take();
-  return std::min(share.next.load(), end);
+Errand::Errand(Hours hours, uint64_t count, std::function<void(uint64_t)> work)
+    : hours_(hours), count_(count), work_(std::move(work)) {}
+
+uint64_t Errand::post(uint64_t threads) {
+  if (desk_ != nullptr) {
+    // A later errand may have called fewer helpers before all of these were awake.
+    if (hours_ == Hours::kSpare && desk_->left > 0) pool().call(desk_->helpers);
+    return desk_->helpers;
+  }
+  threads = std::min(threads, count_ - next_);
+  if (threads <= 1) return 0;
+  const uint64_t helpers = pool().grow(threads - 1);
+  desk_ = pool().takeDesk();
+  if (desk_ == nullptr) return 0;
+  if (hours_ == Hours::kShift) older_ = std::exchange(newestInShift, this);
+  desk_->turn = hours_ == Hours::kShift ? pool().nextTurn() : kLastTurn;
+  desk_->helpers = helpers;
+  desk_->end = count_;
+  desk_->work = &work_;
+  desk_->done = next_;
+  desk_->left = static_cast<int64_t>(count_ - next_);
+  pool().call(helpers);
+  return helpers;
 }
 
-Errand::Errand(uint64_t count, uint64_t threads, std::function<void(uint64_t)> work)
-    : state_(new State{count, pool().grow(std::min(threads - 1, count)), std::move(work)}) {
-  remindPool();
-}
+bool Errand::done() const { return (desk_ != nullptr ? desk_->done.load() : next_) == count_; }
 
-Errand::~Errand() {
-  const uint64_t begun = std::min(state_->next.exchange(state_->count), state_->count);
-  while (state_->done < begun) std::this_thread::yield();
-}
-
-void Errand::remindPool() {
-  if (state_->next < state_->count) pool().post(state_);
-}
-
-bool Errand::isLeftToPool() {
-  if (state_->helpers < tuning::kUnaidedHelpers) return false;
-  remindPool();
-  return state_->done < state_->count;
+bool Errand::takeOne() {
+  if (desk_ != nullptr) return desk_->left > 0 && desk_->serve(1) > 0;
+  work_(next_++);
+  return true;
 }
 
 bool Errand::finish(Deadline deadline) {
-  remindPool();
-  while (state_->done < state_->count && Clock::now() < deadline) {
-    if (!state_->takeOne()) std::this_thread::yield();
+  for (uint64_t spins = 0; !done();) {
+    if (!takeOne()) spin(spins);
+    if (deadline != Deadline::max() && !done() && Clock::now() >= deadline) return false;
   }
-  return state_->done == state_->count;
+  pause();
+  return true;
+}
+
+void Errand::pause() {
+  if (desk_ == nullptr) return;
+  Errand** link = &newestInShift;
+  while (*link != nullptr && *link != this) link = &(*link)->older_;
+  if (*link == this) *link = older_;
+  next_ = count_ - std::max<int64_t>(desk_->left.exchange(0), 0);
+  for (uint64_t spins = 0; desk_->done != next_;) spin(spins);
+  desk_->helpers = 0;
+  std::exchange(desk_, nullptr)->taken = false;
+}
+
+// Newest first, or the helpers of one errand would move on to the next.
+Shift::~Shift() {
+  while (newestInShift != nullptr) newestInShift->pause();
 }
 
 }  // namespace m3d

@@ -2,38 +2,50 @@
 #pragma once
 
 #include <functional>
-#include <memory>
 
 #include "core/tuning.h"
 
 namespace m3d {
 
-// Calls work(i) for i from `first` up, on the caller and up to `threads` - 1 others, until `end` or
-// the deadline. Returns the first i that is left. `work` must not throw.
-// No thread is still at work when this returns, so it may touch a JavaScript buffer.
-uint64_t shareWork(uint64_t first, uint64_t end, uint64_t threads, Deadline deadline,
-                   const std::function<void(uint64_t)>& work);
-
-// Calls work(i) for each i below `count`, on threads that `shareWork` leaves idle. It goes on while
-// JavaScript runs, so it may touch only memory that JavaScript cannot reach.
+// Calls work(i) for each i below `count`, on the caller and on the pool, which serves the oldest
+// errand first. `work` must not throw.
 class Errand {
  public:
-  struct State;
+  enum class Hours : uint8_t {
+    kShift,  // It pauses when the Shift ends, so it may touch a JavaScript buffer.
+    kSpare,  // It goes on while JavaScript runs, on threads that have nothing else to do.
+  };
+  struct Desk;
 
-  Errand(uint64_t count, uint64_t threads, std::function<void(uint64_t)> work);
+  Errand(Hours hours, uint64_t count, std::function<void(uint64_t)> work);
   Errand(const Errand&) = delete;
-  // Drops the calls that have not begun, and waits for the others.
-  ~Errand();
+  ~Errand() { pause(); }
 
-  // Whether it is unfinished, and has so many threads that the caller need not join in.
-  bool isLeftToPool();
+  // Sets up to `threads` - 1 helpers to work on it, and returns how many.
+  uint64_t post(uint64_t threads);
+  bool done() const;
   // Joins in until the deadline. True once all is done.
   bool finish(Deadline deadline);
+  // Takes back the calls that have not begun, and waits for the others.
+  void pause();
 
  private:
-  void remindPool();
+  bool takeOne();
 
-  std::shared_ptr<State> state_;
+  Hours hours_;
+  uint64_t count_;
+  std::function<void(uint64_t)> work_;
+  uint64_t next_ = 0;        // Stale while there is a desk.
+  Desk* desk_ = nullptr;     // Where the pool finds it.
+  Errand* older_ = nullptr;  // The one that was posted before it in this thread's Shift.
+};
+
+// A time in which this thread runs no JavaScript. Errands of kShift are posted only during one.
+class Shift {
+ public:
+  Shift() = default;
+  Shift(const Shift&) = delete;
+  ~Shift();
 };
 
 inline void relaxCpu() {

@@ -25,10 +25,6 @@ inline constexpr uint64_t kDirectRaggedRowBytes = 768;
 // Pinned rows narrower than this are gathered by host threads, once there are enough of them.
 inline constexpr uint64_t kThinPinnedRowBytes = 48;
 inline constexpr uint64_t kThinPinnedRows = 8192;
-// From this size, a staged transpose whose bursts would not fill a line goes through the mirror.
-inline constexpr uint64_t kMirroredBytes = 128 * kKiB;
-// A transpose of pinned memory is staged for that purpose if its bursts are shorter than this.
-inline constexpr uint64_t kPinnedBurstBytes = 32;
 // Misaligned rows of this many narrow words are moved as shifted 16-byte words instead.
 inline constexpr uint64_t kRealignRowWords = 16;
 // The sectors at the ends of such rows are fetched first, in a copy too large for the GPU's cache.
@@ -54,9 +50,14 @@ inline constexpr uint64_t kKeptTableBytes = 16 * kKiB;
 // Nothing overlaps a staged copy's first and last chunk, while each chunk costs about as much as
 // moving this many bytes. The best chunk is the geometric mean of this and the whole copy.
 inline constexpr uint64_t kChunkCostBytes = 256 * kKiB;
-inline constexpr uint64_t kMirroredChunkCostBytes = 1 * kMiB;  // A launch as well as a copy.
 inline constexpr uint64_t kMinChunkBytes = 512 * kKiB;
-inline constexpr uint64_t kMaxChunkBytes = 8 * kMiB;
+inline constexpr uint64_t kMaxChunkBytes = 4 * kMiB;
+// The pool has so many chunks at a time, so that no thread waits for the end of one.
+inline constexpr uint64_t kChunksAtOnce = 3;
+// An upload goes round so few slots that they stay in the cache.
+inline constexpr uint64_t kUploadRingBytes = 8 * kMiB;
+// A staged copy up to this size starts within its call, not on the event loop's next turn.
+inline constexpr uint64_t kEagerBytes = 64 * kKiB;
 
 // What a host thread takes at a time: about this many pieces each, within these sizes.
 inline constexpr uint64_t kPiecesPerThread = 4;
@@ -66,14 +67,13 @@ inline constexpr uint64_t kMaxPieceBytes = 128 * kKiB;
 inline constexpr uint64_t kSoloBytes = 96 * kKiB;
 // Host memory is written past the caches from this size up.
 inline constexpr uint64_t kStreamingBytes = 1 * kMiB;
-// So are slots, which the device reads slowly out of a core's cache. The exception is a dense copy
-// so large that its chunks have left that cache anyway: it is better off sparing the memory bus.
+// So are slots, which the device reads slowly out of a core's cache.
 inline constexpr uint64_t kStreamingUploadBytes = 64 * kKiB;
-inline constexpr uint64_t kCachedUploadBytes = 256 * kMiB;
+// So many threads outrun the link on so large an upload, and can afford stores that slow it less.
+inline constexpr uint64_t kDemotingThreads = 12;
+inline constexpr uint64_t kDemotedBytes = 8 * kMiB;
 // A host transpose of this size finds its rows in no cache, and so moves them through a buffer.
 inline constexpr uint64_t kRelayedBytes = 8 * kMiB;
-// So far ahead of its queue, an upload can afford slower stores, which disturb the link less.
-inline constexpr uint64_t kFlightsAhead = 2;
 // Staging sheds threads after this much. Any sooner, they would spin until the copy ends anyway.
 inline constexpr uint64_t kUnpacedBytes = 64 * kMiB;
 

@@ -1,6 +1,7 @@
 // Operation × stage × way of detaching: the copy is right or rejects with ERR_DETACHED.
 const assert = require('node:assert/strict');
-const { assertCode, watch } = require('./support/async');
+const { copy, view } = require('cuda-memcpy3d');
+const { assertCode, turn, watch } = require('./support/async');
 const { expectBytes, MiB, noise } = require('./support/bytes');
 const { detachers } = require('./support/detachers');
 const { isolated } = require('./support/isolated');
@@ -63,5 +64,30 @@ isolated(__filename, 'a buffer that is detached under a copy', (cell, deviceName
         );
       }
     }
+  }
+
+  for (const count of [1, 24]) {
+    cell(
+      `no thread writes while JavaScript runs, with ${count} streams at work`,
+      async ({ open }) => {
+        const device = open({ stagingBytes: 16 * MiB, threads: 4 });
+        const expected = noise(24 * MiB);
+        const src = filledPlace('device', device, expected).view;
+        const bytes = Buffer.alloc(expected.length);
+        const dst = view({ data: bytes, shape: src.shape, dtype: 'uint8' });
+        const share = src.shape[0] / count;
+        const copies = Array.from({ length: count }, (_, n) => {
+          const part = [n * share, (n + 1) * share];
+          return copy(dst.slice(part), src.slice(part), { stream: device.createStream() });
+        });
+        const all = watch(Promise.all(copies));
+        for (const before = Buffer.alloc(bytes.length); !all.settled; await turn()) {
+          bytes.copy(before);
+          assert.ok(bytes.equals(before));
+        }
+        assert.ifError(all.error);
+        expectBytes(bytes, expected);
+      },
+    );
   }
 });
