@@ -33,10 +33,14 @@ uint64_t Engine::submit(const std::shared_ptr<const Plan>& plan, Stream& stream,
   const auto request = openAwaited(stream, plan);
   request->cancellable = cancellable;
   if (cancellable) cancellable_.emplace(request->id, request);
+  const bool isAlone = active_.empty();
   enqueue(request, stream);
   start(stream);
-  if (plan) {
-    for (Stream* other : plan->others) start(*other);
+  if (!plan) return request->id;
+  for (Stream* other : plan->others) start(*other);
+  if (isAlone && !cancellable && plan->bytes <= tuning::kEagerBytes && !stream.allIssued()) {
+    const Shift shift;
+    stream.advance(Clock::now() + Micros(tuning::kSliceMicros));
   }
   return request->id;
 }
@@ -145,7 +149,6 @@ void Engine::order(Stream& earlier, Stream& later) {
 
 void Engine::start(Stream& stream) {
   lastProgress_ = {};
-  const Shift shift;
   if (!stream.isExposed()) return stream.kick();
   drive(&stream, false, [&] { return stream.allIssued(); });
 }

@@ -62,9 +62,9 @@ class Flights {
     return sealed_.empty() ? nullptr : sealed_.front().fence;
   }
 
-  // Sets the pool to pack or unpack a chunk. False if its pages are not in yet.
+  // Sets the pool to work on a chunk, at this stream's pace. False if its pages are not in yet.
   bool start(HostWork& work) { return work.start(pace_.threads()); }
-  // Packs or unpacks some of a chunk. True once all of it is done.
+  // Joins in as well. True once all of it is done.
   bool stage(HostWork& work, Deadline deadline);
   void waitedForLink() { pace_.waitedForLink(); }
 

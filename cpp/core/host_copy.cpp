@@ -189,10 +189,10 @@ void copyElements(const Layout& layout) {
 }
 
 // Whether a line of the destination takes each element from another, distant row of the source.
-bool needsRelay(const Layout& layout, Store store) {
+bool needsBuffers(const Layout& layout, Store store) {
   constexpr uint64_t kDistantBytes = 512;
   constexpr uint64_t kPrefetchedRows = 16;  // The hardware follows so many by itself.
-  if (store != Store::kRelayed || layout.run >= kVectorBytes) return false;
+  if (store != Store::kBuffered || layout.run >= kVectorBytes) return false;
   if (!sharesSourceLines(layout)) return false;
   return std::any_of(
       layout.axes.begin(), layout.axes.begin() + layout.fastestAxis(kSrc), [](const Axis& axis) {
@@ -202,7 +202,7 @@ bool needsRelay(const Layout& layout, Store store) {
 
 // Transposes between two buffers in the cache, so that memory is read and written in whole rows.
 // Inlined, it would put them on the stack of every copy.
-[[gnu::noinline]] void relay(const Layout& layout) {
+[[gnu::noinline]] void transposeInBuffers(const Layout& layout) {
   constexpr uint64_t kBufferBytes = 32768;
   alignas(kLineBytes) std::array<char, 2 * kBufferBytes> buffers;
   const auto before = reinterpret_cast<uint64_t>(buffers.data());
@@ -223,13 +223,13 @@ bool needsRelay(const Layout& layout, Store store) {
 // A thin row takes a cache line all the same, unless it shares a vector with its neighbours.
 uint64_t weightOf(const Layout& layout, Store store) {
   if (layout.run >= 256 || layout.rank == 0) return 1;
-  if (isTranspose(layout) || needsRelay(layout, store) || Shuffle::of(layout)) return 2;
+  if (isTranspose(layout) || needsBuffers(layout, store) || Shuffle::of(layout)) return 2;
   return std::clamp<uint64_t>(256 / layout.run, 2, 32);
 }
 
 void copy(const Layout& layout, Store store) {
   const uint64_t run = layout.run;
-  if (needsRelay(layout, store)) return relay(layout);
+  if (needsBuffers(layout, store)) return transposeInBuffers(layout);
   if (run < kVectorBytes) return copyElements(layout);
   if (run < 32) return copyShortRows<16>(layout);
   if (run < 64) return copyShortRows<32>(layout);

@@ -10,7 +10,7 @@ enum class Store : uint8_t {
   kCached,
   kStreamed,  // In memory. The quickest for the host, but it slows a device that reads meanwhile.
   kDemoted,   // In the cache that the cores share, where that can be asked for; else as kStreamed.
-  kRelayed,   // As kStreamed, and so are the rows of a transpose, by way of a buffer.
+  kBuffered,  // As kStreamed, and so are the rows of a transpose, by way of a buffer.
 };
 
 namespace host {

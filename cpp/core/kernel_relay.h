@@ -1,6 +1,6 @@
 // Moves a tile in three steps: its source rows into shared memory, its elements from that image to
-// one of the destination, and those rows out. Memory thus sees only aligned 16-byte words, however
-// narrow the elements and whatever their order.
+// one of the destination, and those rows out. Except at the ends of rows, memory thus sees only
+// aligned 16-byte words, however narrow the elements and whatever their order.
 #pragma once
 
 #include "core/kernel_walk.h"

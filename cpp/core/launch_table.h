@@ -29,7 +29,7 @@ class LaunchTable {
 
   uint64_t taskBytes_;
   Vector<kernel::Task> tasks_;
-  Vector<std::byte> shapes_;  // Each with its tile, if it has one.
+  Vector<std::byte> shapes_;  // Each with its Relay, if it has one.
   uint32_t sharedBytes_ = 0;
 
   // Bricks share a shape, which is then worked out and stored once.

@@ -8,7 +8,7 @@
 namespace m3d {
 namespace {
 
-constexpr uint64_t kWordBytes = 16;
+constexpr uint64_t kWideBytes = 16;  // The words in which rows are read and written.
 constexpr uint64_t kMinTileBytes = 4 * kKiB;
 constexpr uint64_t kMaxTileBytes = 16 * kKiB;
 constexpr uint64_t kTilesWanted = 64;
@@ -18,9 +18,9 @@ constexpr uint64_t kMostSharedBytes = 46 * kKiB;
 using Sizes = std::array<uint64_t, kMaxRank>;
 
 // How one side of a tile lies in shared memory.
-class Image {
+class ImagePlan {
  public:
-  Image(const Layout& layout, Side side, const Sizes& sizes) : layout_(layout), side_(side) {
+  ImagePlan(const Layout& layout, Side side, const Sizes& sizes) : layout_(layout), side_(side) {
     std::iota(order_.begin(), order_.end(), 0);
     std::sort(order_.begin(), order_.begin() + layout.rank,
               [&](int a, int b) { return gap(a) < gap(b); });
@@ -30,29 +30,29 @@ class Image {
   void arrange(const Sizes& sizes) {
     extent_ = rowBytes = layout_.run;
     rowRank_ = 0;
-    lengthens = -1;
+    growthAxis = -1;
     for (int n = 0; n < layout_.rank; ++n) {
       const int a = order_[n];
       // A source's rows may span gaps that hold no whole word.
-      const bool spans = side_ == kSrc ? gap(a) < extent_ + kWordBytes : gap(a) == extent_;
+      const bool spans = side_ == kSrc ? gap(a) < extent_ + kWideBytes : gap(a) == extent_;
       const bool inRow = spans && rowRank_ == n;
       pitch_[a] = inRow ? gap(a) : pitchFor(gap(a));
       extent_ += pitch_[a] * (sizes[a] - 1);
       if (!inRow) continue;
       ++rowRank_;
       rowBytes = extent_;
-      if (lengthens < 0 && gap(a) > 0 && sizes[a] < layout_.axes[a].size) lengthens = a;
+      if (growthAxis < 0 && gap(a) > 0 && sizes[a] < layout_.axes[a].size) growthAxis = a;
     }
   }
 
-  uint64_t bytes() const { return roundUp(extent_ + kWordBytes - 1, kWordBytes); }
+  uint64_t bytes() const { return roundUp(extent_ + kWideBytes - 1, kWideBytes); }
   int64_t stride(int a) const {
     return static_cast<int64_t>(layout_.axes[a].stride[side_] < 0 ? -pitch_[a] : pitch_[a]);
   }
 
   kernel::Image describe(const Sizes& sizes, uint32_t start) const {
     kernel::Image image{{}, 0, static_cast<uint32_t>(rowBytes), start};
-    uint64_t rowStarts = kWordBytes;  // The bits that the address of any row of any tile may have.
+    uint64_t rowStarts = kWideBytes;  // The bits that the address of any row of any tile may have.
     for (int n = 0; n < layout_.rank; ++n) {
       const int a = order_[n];
       const auto& [size, stride] = layout_.axes[a];
@@ -61,7 +61,7 @@ class Image {
     }
     rowStarts |= layout_.address[side_] + image.lowest;
     const uint64_t alignment = rowStarts & -rowStarts;
-    addAxis(image.words, {ceilDiv(rowBytes + kWordBytes - alignment, kWordBytes), {}});
+    addAxis(image.words, {ceilDiv(rowBytes + kWideBytes - alignment, kWideBytes), {}});
     for (int n = rowRank_; n < layout_.rank; ++n) {
       const int a = order_[n];
       if (sizes[a] > 1) addAxis(image.words, {sizes[a], {int64_t(gap(a)), int64_t(pitch_[a])}});
@@ -71,7 +71,7 @@ class Image {
   }
 
   uint64_t rowBytes = 0;
-  int lengthens = -1;  // The axis along which a larger tile has longer rows, if any.
+  int growthAxis = -1;  // The axis along which a larger tile has longer rows, if any.
 
  private:
   uint64_t gap(int a) const { return magnitude(layout_.axes[a].stride[side_]); }
@@ -79,9 +79,9 @@ class Image {
   // It moves a row within a word as `gap` does. No two rows share a word, and neighbours start in
   // different banks of shared memory.
   uint64_t pitchFor(uint64_t gap) const {
-    const uint64_t least = extent_ + kWordBytes - 1;
-    const uint64_t pitch = least + (gap - least) % kWordBytes;
-    return (pitch + 8) % 32 < 16 ? pitch + kWordBytes : pitch;
+    const uint64_t least = extent_ + kWideBytes - 1;
+    const uint64_t pitch = least + (gap - least) % kWideBytes;
+    return (pitch + 8) % 32 < 16 ? pitch + kWideBytes : pitch;
   }
 
   const Layout& layout_;
@@ -101,7 +101,8 @@ uint64_t stretchOf(const Copy& copy, Side side) {
 
 struct Tile {
   explicit Tile(const Copy& copy)
-      : layout(copy.layout), images{Image(layout, kSrc, sizes), Image(layout, kDst, sizes)} {
+      : layout(copy.layout),
+        images{ImagePlan(layout, kSrc, sizes), ImagePlan(layout, kDst, sizes)} {
     takeChannels();
     grow({stretchOf(copy, kSrc), stretchOf(copy, kDst)});
     balance();
@@ -143,7 +144,7 @@ struct Tile {
   // False if that tile would not fit.
   bool resize(int axis, uint64_t size) {
     const uint64_t before = std::exchange(sizes[axis], size);
-    for (Image& image : images) image.arrange(sizes);
+    for (ImagePlan& image : images) image.arrange(sizes);
     if (sharedBytes() <= kMostSharedBytes) return true;
     resize(axis, before);
     return false;
@@ -151,7 +152,7 @@ struct Tile {
 
   int axisToGrow(Side shorter) const {
     for (const Side side : {shorter, opposite(shorter)}) {
-      if (images[side].lengthens >= 0) return images[side].lengthens;
+      if (images[side].growthAxis >= 0) return images[side].growthAxis;
     }
     for (int a = 0; a < layout.rank; ++a) {
       if (sizes[a] < layout.axes[a].size) return a;
@@ -169,7 +170,7 @@ struct Tile {
 
   const Layout& layout;
   Sizes sizes{1, 1, 1, 1, 1};
-  std::array<Image, 2> images;
+  std::array<ImagePlan, 2> images;
 };
 
 void addLanes(kernel::Relay& relay, const Tile& tile, int64_t word) {
@@ -211,7 +212,7 @@ bool repaysRelay(const Copy& copy, uint64_t word) {
   const Layout& layout = copy.layout;
   const uint64_t bytes = layout.bytes();
   if (copy.touchesPinned()) {
-    return word < 4 && layout.run < kWordBytes && bytes >= tuning::kLinkRelayBytes;
+    return word < 4 && layout.run < kWideBytes && bytes >= tuning::kLinkRelayBytes;
   }
   if (bytes < tuning::kChannelRelayBytes || layout.run >= 2 * kSectorBytes ||
       layout.alone(kDst).run < 2 * kSectorBytes) {
@@ -223,7 +224,7 @@ bool repaysRelay(const Copy& copy, uint64_t word) {
   const int read = layout.fastestAxis(kSrc);
   const bool writesShort = layout.axes[0].size < kShortAxis;
   const bool hasChannels = read > 1 && (writesShort || layout.axes[read].size < kShortAxis);
-  if (hasChannels || layout.run > word || word == kWordBytes) return true;
+  if (hasChannels || layout.run > word || word == kWideBytes) return true;
   return word < 4 && bytes >= (word == 1 && writesShort ? tuning::kBytewiseRelayBytes
                                                         : tuning::kNarrowRelayBytes);
 }
@@ -234,7 +235,7 @@ bool shapeRelay(Launch& launch, const Copy& copy) {
   if (copy.layout.rank == 0 || !repaysRelay(copy, launch.shape.wordBytes)) return false;
   const Tile tile(copy);
   const auto& [src, dst] = tile.images;
-  if (std::min(src.rowBytes, dst.rowBytes) < kWordBytes) return false;
+  if (std::min(src.rowBytes, dst.rowBytes) < kWideBytes) return false;
 
   launch.shape.mode = kernel::Mode::kRelay;
   launch.at = {copy.layout.address[kSrc], copy.layout.address[kDst]};

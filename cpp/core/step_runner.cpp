@@ -36,8 +36,7 @@ StepRunner::StepRunner(const Step& step, Device& device, Flights& flights)
 Progress StepRunner::run(const std::shared_ptr<Request>& request,
                          std::optional<Deadline> deadline) {
   if (!chunker_) return runOnDevice();
-  const bool eager = step_.route == Route::kStaged && step_.bytes <= tuning::kEagerBytes;
-  if (!deadline && !eager) return Progress::kBlocked;
+  if (!deadline) return Progress::kBlocked;
   const bool downloads = step_.route == Route::kStaged && step_.hostSide == kDst;
   if (!started_) {
     // Packing happens at once and unpacking late, so either could swap places with earlier work.
@@ -47,16 +46,16 @@ Progress StepRunner::run(const std::shared_ptr<Request>& request,
     started_ = true;
   }
 
-  return downloads ? download(request) : labour(deadline.value_or(Deadline::max()));
+  return downloads ? download(request) : copyOrPack(*deadline);
 }
 
 std::unique_ptr<HostWork> StepRunner::writeHost(Vector<Copy> copies) {
   const Memory& target = *copies.front().memory[kDst];
-  const Store store = step_.bytes < tuning::kStreamingBytes ? Store::kCached
-                      : step_.bytes < tuning::kRelayedBytes ? Store::kStreamed
-                                                            : Store::kRelayed;
+  const Store store = step_.bytes < tuning::kStreamingBytes  ? Store::kCached
+                      : step_.bytes < tuning::kBufferedBytes ? Store::kStreamed
+                                                             : Store::kBuffered;
   auto work = std::make_unique<HostWork>(std::move(copies), device_.options.threads, store);
-  if (!std::exchange(wroteHost_, true) && target.fresh) work->prefault(target);
+  if (!std::exchange(pastFirstChunk_, true) && target.fresh) work->prefault(target);
   return work;
 }
 
@@ -102,7 +101,7 @@ Store StepRunner::slotStore() const {
 }
 
 // The next chunk of a host copy, or of an upload unless it has to wait for a slot.
-std::optional<StepRunner::Load> StepRunner::nextLabour() {
+std::optional<StepRunner::Load> StepRunner::nextForHost() {
   if (step_.route == Route::kHost) return Load{.work = writeHost(chunker_->next().tiles)};
   if (flights_.heldBytes() >= tuning::kUploadRingBytes) return std::nullopt;
   std::optional<Load> load = nextInSlot();
@@ -113,10 +112,10 @@ std::optional<StepRunner::Load> StepRunner::nextLabour() {
 }
 
 // Helpers that run out of the oldest chunk go on with the next, while this thread issues that one.
-Progress StepRunner::labour(Deadline deadline) {
+Progress StepRunner::copyOrPack(Deadline deadline) {
   for (size_t index = 0; index < tuning::kChunksAtOnce; ++index) {
     if (index == loads_.size()) {
-      std::optional<Load> load = hasChunks() ? nextLabour() : std::nullopt;
+      std::optional<Load> load = hasChunks() ? nextForHost() : std::nullopt;
       if (!load) break;
       loads_.push_back(std::move(*load));
     }
@@ -135,7 +134,7 @@ Progress StepRunner::labour(Deadline deadline) {
 Progress StepRunner::download(const std::shared_ptr<Request>& request) {
   std::optional<Load> load = nextInSlot();
   if (!load) return Progress::kBlocked;
-  const bool continues = wroteHost_;
+  const bool continues = pastFirstChunk_;
   auto unpack = writeHost(load->chunk.via(kDst, device_.staging().memory(), load->slot->address));
   issueChunk(*load);
   flights_.unpackAfter(std::move(unpack), request, continues);

@@ -20,7 +20,7 @@ class StepRunner {
   StepRunner(const Step& step, Device& device, Flights& flights);
 
   // Seal the flights between staged chunks, so that each slot comes free by itself.
-  // Without a deadline, leaves all but the least host work for later.
+  // Without a deadline, leaves all host work for later.
   Progress run(const std::shared_ptr<Request>& request, std::optional<Deadline> deadline);
 
  private:
@@ -32,7 +32,7 @@ class StepRunner {
   };
 
   Progress runOnDevice();
-  Progress labour(Deadline deadline);
+  Progress copyOrPack(Deadline deadline);
   Progress download(const std::shared_ptr<Request>& request);
 
   std::optional<uint64_t> place(LaunchTable& table);
@@ -40,7 +40,7 @@ class StepRunner {
   std::unique_ptr<HostWork> writeHost(Vector<Copy> copies);
   Store slotStore() const;
   std::optional<Load> nextInSlot();
-  std::optional<Load> nextLabour();
+  std::optional<Load> nextForHost();
   void issueChunk(Load& load);
   void issue(const Step& step, uint64_t tableAddress, bool touchesHost);
   bool hasChunks() const { return chunk_ || !chunker_->done(); }
@@ -50,7 +50,7 @@ class StepRunner {
   Flights& flights_;
   bool managed_ = false;  // The device's side of a staged copy is one that the host can touch too.
   bool started_ = false;
-  bool wroteHost_ = false;
+  bool pastFirstChunk_ = false;
   std::optional<Chunker> chunker_;
   std::optional<Chunk> chunk_;  // It waits for a slot.
   Vector<Load> loads_;          // Those that the host is at work on, oldest first.

@@ -5,14 +5,16 @@
 #include <atomic>
 #include <condition_variable>
 #include <mutex>
+#include <span>
 #include <system_error>
 #include <thread>
 #include <utility>
 
 namespace m3d {
 
-// Desks are never freed, so a late helper may look at one whose errand is gone. It reads the plain
-// fields only once it has claimed a call, for which the owner waits.
+// Where helpers find a posted errand and claim its calls. Desks are never freed, so a late helper
+// may look at one whose errand is gone. It reads the plain fields only once it has claimed a call,
+// for which the owner waits.
 struct Errand::Desk {
   // Returns the number of calls made.
   uint64_t serve(uint64_t most) {
@@ -42,11 +44,13 @@ void spin(uint64_t& spins) { ++spins % 128 != 0 ? relaxCpu() : std::this_thread:
 
 class Pool {
  public:
-  // Null if all are taken.
-  Desk* takeDesk() {
-    const auto free = std::ranges::find_if(
-        desks_, [](Desk& desk) { return !desk.taken && !desk.taken.exchange(true); });
-    return free == desks_.end() ? nullptr : &*free;
+  // Null if all are taken. A spare errand may keep its desk for long, so each kind has its own.
+  Desk* takeDesk(Errand::Hours hours) {
+    const auto first = static_cast<size_t>(hours) * kDesksPerKind;
+    for (Desk& desk : std::span(desks_).subspan(first, kDesksPerKind)) {
+      if (!desk.taken && !desk.taken.exchange(true)) return &desk;
+    }
+    return nullptr;
   }
 
   uint64_t nextTurn() const { return calls_; }
@@ -66,14 +70,18 @@ class Pool {
     return count;
   }
 
-  // Tells so many helpers to look at the desks.
+  // Tells so many helpers to look at the desks, or more if an earlier errand still needs them.
   void call(uint64_t helpers) {
+    for (const Desk& desk : desks_) {
+      if (const uint64_t its = desk.helpers; its > helpers && desk.left > 0) helpers = its;
+    }
     wanted_ = helpers;
     ++calls_;
     wake(0);
   }
 
  private:
+  static constexpr size_t kDesksPerKind = 16;
   static constexpr uint64_t kMaxHelpers = 63;
   static constexpr uint64_t kWakesPerHelper = 3;
 
@@ -136,7 +144,7 @@ class Pool {
   std::atomic<uint64_t> started_ = 0;
   alignas(64) std::atomic<uint64_t> calls_ = 0;
   std::atomic<uint64_t> wanted_ = 0;
-  std::array<Desk, 16> desks_;
+  std::array<Desk, 2 * kDesksPerKind> desks_;
   std::array<Helper, kMaxHelpers> helpers_;
 };
 
@@ -154,15 +162,11 @@ Errand::Errand(Hours hours, uint64_t count, std::function<void(uint64_t)> work)
     : hours_(hours), count_(count), work_(std::move(work)) {}
 
 uint64_t Errand::post(uint64_t threads) {
-  if (desk_ != nullptr) {
-    // A later errand may have called fewer helpers before all of these were awake.
-    if (hours_ == Hours::kSpare && desk_->left > 0) pool().call(desk_->helpers);
-    return desk_->helpers;
-  }
+  if (desk_ != nullptr) return desk_->helpers;
   threads = std::min(threads, count_ - next_);
   if (threads <= 1) return 0;
   const uint64_t helpers = pool().grow(threads - 1);
-  desk_ = pool().takeDesk();
+  desk_ = pool().takeDesk(hours_);
   if (desk_ == nullptr) return 0;
   if (hours_ == Hours::kShift) older_ = std::exchange(newestInShift, this);
   desk_->turn = hours_ == Hours::kShift ? pool().nextTurn() : kLastTurn;

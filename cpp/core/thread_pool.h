@@ -7,12 +7,11 @@
 
 namespace m3d {
 
-// Calls work(i) for each i below `count`, on the caller and on the pool, which serves the oldest
-// errand first. `work` must not throw.
+// Calls work(i) for each i below `count`, on the caller and on the pool. `work` must not throw.
 class Errand {
  public:
   enum class Hours : uint8_t {
-    kShift,  // It pauses when the Shift ends, so it may touch a JavaScript buffer.
+    kShift,  // It pauses when the Shift ends, so it may touch a JavaScript buffer. Oldest first.
     kSpare,  // It goes on while JavaScript runs, on threads that have nothing else to do.
   };
   struct Desk;
@@ -21,7 +20,8 @@ class Errand {
   Errand(const Errand&) = delete;
   ~Errand() { pause(); }
 
-  // Sets up to `threads` - 1 helpers to work on it, and returns how many.
+  // Sets up to `threads` - 1 helpers to work on it, unless some are. Returns how many it has: none
+  // if the pool is full of errands.
   uint64_t post(uint64_t threads);
   bool done() const;
   // Joins in until the deadline. True once all is done.

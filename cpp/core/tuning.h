@@ -56,7 +56,7 @@ inline constexpr uint64_t kMaxChunkBytes = 4 * kMiB;
 inline constexpr uint64_t kChunksAtOnce = 3;
 // An upload goes round so few slots that they stay in the cache.
 inline constexpr uint64_t kUploadRingBytes = 8 * kMiB;
-// A staged copy up to this size starts within its call, not on the event loop's next turn.
+// If nothing else is pending, so little host work is done in its call, not on the loop's next turn.
 inline constexpr uint64_t kEagerBytes = 64 * kKiB;
 
 // What a host thread takes at a time: about this many pieces each, within these sizes.
@@ -73,7 +73,7 @@ inline constexpr uint64_t kStreamingUploadBytes = 64 * kKiB;
 inline constexpr uint64_t kDemotingThreads = 12;
 inline constexpr uint64_t kDemotedBytes = 8 * kMiB;
 // A host transpose of this size finds its rows in no cache, and so moves them through a buffer.
-inline constexpr uint64_t kRelayedBytes = 8 * kMiB;
+inline constexpr uint64_t kBufferedBytes = 8 * kMiB;
 // Staging sheds threads after this much. Any sooner, they would spin until the copy ends anyway.
 inline constexpr uint64_t kUnpacedBytes = 64 * kMiB;
 

@@ -109,7 +109,7 @@ isolated(__filename, 'observability', (cell, deviceName) => {
   }
 
   cell('the channel gets the error of a failed copy', async ({ device }) => {
-    const out = new Uint8Array(64 * KiB);
+    const out = new Uint8Array(MiB);
     let rejection;
     const messages = await messagesDuring(async () => {
       const reading = places.device(device, out.length).view.read({ out });
