@@ -5,13 +5,7 @@
 namespace m3d {
 
 Flights::Flights(Device& device, Ledger& ledger, std::unique_ptr<Queue> queue)
-    : device_(device), ledger_(ledger), queue_(std::move(queue)), pace_(device.options.threads) {}
-
-bool Flights::stage(HostWork& work, Deadline deadline) {
-  if (!work.run(deadline, pace_.threads())) return false;
-  pace_.finishedChunk(work.bytes());
-  return true;
-}
+    : device_(device), ledger_(ledger), queue_(std::move(queue)) {}
 
 std::unique_ptr<Staging::Slot> Flights::takeSlot(uint64_t bytes, Side hostSide) {
   return device_.staging().take(bytes, hostSide, heldBytes_);
@@ -57,8 +51,8 @@ bool Flights::unpackOldest(Deadline deadline) {
   while (ready < most && sealed_[ready].continues && hasArrived(sealed_[ready])) ++ready;
   Flight& oldest = sealed_.front();
   try {
-    for (size_t index = 0; index < ready && start(*sealed_[index].unpack);) ++index;
-    return stage(*oldest.unpack, deadline);
+    for (size_t index = 0; index < ready && sealed_[index].unpack->start();) ++index;
+    return oldest.unpack->run(deadline);
   } catch (const Error& error) {
     ledger_.fail(*oldest.unpackFor, error);
     return true;
@@ -73,10 +67,7 @@ bool Flights::retire(Deadline deadline) {
     // The flight keeps its fence meanwhile, which wakes an event loop that has gone to sleep.
     if (flight.unpack && !flight.unpackFor->error && flight.fence && flight.unpack->waitsForPages())
       break;
-    if (!hasArrived(flight)) {
-      if (flight.unpack) waitedForLink();
-      break;
-    }
+    if (!hasArrived(flight)) break;
     if (flight.unpack && !flight.unpackFor->error) {
       unpacked = true;
       if (!unpackOldest(deadline)) return true;
@@ -136,7 +127,6 @@ void Flights::land(Flight& flight) {
   flight.continues = false;
   flight.slots.clear();
   flight.jobs.clear();
-  if (!busy()) pace_.restart();
 }
 
 }  // namespace m3d

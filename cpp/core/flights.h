@@ -5,7 +5,6 @@
 
 #include "core/host_work.h"
 #include "core/ledger.h"
-#include "core/pace.h"
 #include "core/staging.h"
 
 namespace m3d {
@@ -62,12 +61,6 @@ class Flights {
     return sealed_.empty() ? nullptr : sealed_.front().fence;
   }
 
-  // Sets the pool to work on a chunk, at this stream's pace. False if its pages are not in yet.
-  bool start(HostWork& work) { return work.start(pace_.threads()); }
-  // Joins in as well. True once all of it is done.
-  bool stage(HostWork& work, Deadline deadline);
-  void waitedForLink() { pace_.waitedForLink(); }
-
   uint64_t heldBytes() const { return heldBytes_; }
   std::unique_ptr<Staging::Slot> takeSlot(uint64_t bytes, Side hostSide);
   // These add to the flight that is still open. Call addOperation before using the queue.
@@ -98,7 +91,6 @@ class Flights {
   Ledger& ledger_;
   std::unique_ptr<Queue> queue_;
   std::vector<std::shared_ptr<Fence>> spareFences_;
-  Pace pace_;
   uint64_t heldBytes_ = 0;
   uint64_t operations_ = 0;
   uint64_t touchingHost_ = 0;

@@ -38,7 +38,6 @@ Vector<HostWork::Part> HostWork::cutIntoPieces() {
   for (size_t index = 0; index < copies_.size(); ++index) {
     const Layout& layout = copies_[index].layout;
     const Tiling tiling(layout, pieceCost / weights[index]);
-    bytes_ += layout.bytes();
     pieces += tiling.count();
     parts.push_back({tiling, pieces});
   }
@@ -90,16 +89,16 @@ void HostWork::checkIntact() const {
   }
 }
 
-bool HostWork::start(uint64_t mostThreads) {
+bool HostWork::start() {
   checkIntact();
   if (prefault_ && !prefault_->done()) return false;
   prefault_.reset();
-  pieces_.post(std::min(threads_, mostThreads));
+  pieces_.post(threads_);
   return true;
 }
 
-bool HostWork::run(Deadline deadline, uint64_t mostThreads) {
-  while (!start(mostThreads)) {
+bool HostWork::run(Deadline deadline) {
+  while (!start()) {
     if (!prefault_->finish(deadline)) return false;
   }
   return pieces_.finish(deadline);

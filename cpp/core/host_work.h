@@ -14,8 +14,6 @@ class HostWork {
   // The copies must not depend on each other.
   HostWork(Vector<Copy> copies, uint64_t threads, Store store);
 
-  uint64_t bytes() const { return bytes_; }
-
   // Starts to fault a new result in, a huge page per thread: threads that share a copy would all
   // wait for the same page. It writes to all of the result, so no other work on that may run first.
   void prefault(const Memory& result);
@@ -24,9 +22,9 @@ class HostWork {
 
   // Call these two during a Shift. They throw if JavaScript has taken a buffer away since the last.
   // Sets the pool to work and returns. False if the pages are not in yet.
-  bool start(uint64_t mostThreads);
+  bool start();
   // Joins in as well. True once all is done.
-  bool run(Deadline deadline, uint64_t mostThreads);
+  bool run(Deadline deadline);
 
  private:
   struct Part {
@@ -40,7 +38,6 @@ class HostWork {
   uint64_t prefaultThreads() const;
 
   Vector<Copy> copies_;
-  uint64_t bytes_ = 0;
   uint64_t threads_;
   Store store_;
   Vector<Part> parts_;

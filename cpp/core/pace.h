@@ -7,7 +7,9 @@
 
 namespace m3d {
 
-// The host threads that a stream's staging needs to keep the link full. Any more would only spin.
+// The host threads that an upload needs to keep the link full. Any more would only spin.
+// A download keeps them all: a core that went idle would keep slots in its cache, and slow the
+// link.
 class Pace {
  public:
   explicit Pace(uint64_t most) : most_(most), threads_(most) {}
@@ -21,7 +23,6 @@ class Pace {
     threads_ = std::min(sheds ? std::max(threads_ - 1, (most_ + 1) / 2) : threads_ + 2, most_);
     waited_ = false;
   }
-  void restart() { *this = Pace(most_); }
 
  private:
   uint64_t most_;

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <utility>
 
 #include "core/tuning.h"
 
@@ -48,22 +47,37 @@ uint64_t Staging::chunkBytesFor(uint64_t copyBytes, Side hostSide) const {
   const uint64_t most = hostSide == kSrc ? tuning::kUploadRingBytes / (tuning::kChunksAtOnce + 1)
                                          : tuning::kMaxChunkBytes;
   const uint64_t wanted = std::clamp(best, tuning::kMinChunkBytes, most);
-  return std::bit_floor(std::min(wanted, std::max(freeBytes_ / 8, 4 * kLeastTileShare)));
+  // Stalled streams may hold slots all over the area.
+  uint64_t largestGap = 0;
+  for (const auto& [address, bytes] : gaps_) largestGap = std::max(largestGap, bytes);
+  const uint64_t room = std::min(freeBytes_ / 8, largestGap / 2);
+  return std::bit_floor(std::min(wanted, std::max(room, 4 * kLeastTileShare)));
 }
 
 std::unique_ptr<Staging::Slot> Staging::take(uint64_t bytes, Side hostSide, uint64_t& held) {
   bytes = roundUp(bytes, kSlotAlignment);
   if (held > 0 && held + 2 * bytes > freeBytes_) return nullptr;
-  const auto gap = std::ranges::find_if(gaps_, [&](const auto& g) { return g.second >= bytes; });
-  if (gap == gaps_.end()) return nullptr;
-  // The host writes fastest to slots that it has just used, but the device to those that it has
-  // not. So uploads take the start of the first gap, and downloads work down from its end.
-  auto rest = gaps_.extract(gap);
-  rest.mapped() -= bytes;
-  const uint64_t address =
-      hostSide == kSrc ? std::exchange(rest.key(), rest.key() + bytes) : rest.key() + rest.mapped();
-  if (rest.mapped() > 0) gaps_.insert(std::move(rest));
-  return std::make_unique<Slot>(*this, address, bytes, held);
+  // The host writes fastest to slots that it has just used. The device is slow to write what a core
+  // still has in its cache, so downloads go round the whole area.
+  std::optional<uint64_t> address = hostSide == kDst ? carve(bytes, nextDownload_) : std::nullopt;
+  if (!address) address = carve(bytes, 0);
+  if (!address) return nullptr;
+  if (hostSide == kDst) nextDownload_ = *address + bytes;
+  return std::make_unique<Slot>(*this, *address, bytes, held);
+}
+
+// Takes the first free bytes at or after an address.
+std::optional<uint64_t> Staging::carve(uint64_t bytes, uint64_t from) {
+  for (auto gap = gaps_.begin(); gap != gaps_.end(); ++gap) {
+    const uint64_t address = std::max(gap->first, from);
+    const uint64_t end = gap->first + gap->second;
+    if (address + bytes > end) continue;
+    if (address + bytes < end) gaps_.emplace(address + bytes, end - address - bytes);
+    gap->second = address - gap->first;
+    if (gap->second == 0) gaps_.erase(gap);
+    return address;
+  }
+  return std::nullopt;
 }
 
 Vector<Copy> Chunk::via(Side side, Memory& staging, uint64_t address) const {

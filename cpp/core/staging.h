@@ -37,9 +37,12 @@ class Staging {
   std::unique_ptr<Slot> take(uint64_t bytes, Side hostSide, uint64_t& held);
 
  private:
+  std::optional<uint64_t> carve(uint64_t bytes, uint64_t from);
+
   Memory memory_;
   std::map<uint64_t, uint64_t> gaps_;  // Address to size.
   uint64_t freeBytes_;
+  uint64_t nextDownload_ = 0;
 };
 
 // Tiles of one or more copies, back to back.

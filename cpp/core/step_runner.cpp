@@ -21,7 +21,7 @@ void issueCopy(Queue& queue, const Copy& copy, Route route) {
 }
 
 StepRunner::StepRunner(const Step& step, Device& device, Flights& flights)
-    : step_(step), device_(device), flights_(flights) {
+    : step_(step), device_(device), flights_(flights), pace_(device.options.threads) {
   if (step.route == Route::kHost) {
     chunker_.emplace(step.copies, kDst, tuning::kMaxChunkBytes);
   } else if (step.route == Route::kStaged) {
@@ -107,7 +107,7 @@ std::optional<StepRunner::Load> StepRunner::nextForHost() {
   std::optional<Load> load = nextInSlot();
   if (!load) return std::nullopt;
   Vector<Copy> halves = load->chunk.via(kSrc, device_.staging().memory(), load->slot->address);
-  load->work = std::make_unique<HostWork>(std::move(halves), device_.options.threads, slotStore());
+  load->work = std::make_unique<HostWork>(std::move(halves), pace_.threads(), slotStore());
   return load;
 }
 
@@ -119,14 +119,18 @@ Progress StepRunner::copyOrPack(Deadline deadline) {
       if (!load) break;
       loads_.push_back(std::move(*load));
     }
-    if (!flights_.start(*loads_[index].work)) break;
+    if (!loads_[index].work->start()) break;
   }
   if (loads_.empty()) {
-    flights_.waitedForLink();
+    pace_.waitedForLink();
     return Progress::kBlocked;
   }
-  if (!flights_.stage(*loads_.front().work, deadline)) return Progress::kLaboured;
-  if (step_.route == Route::kStaged) issueChunk(loads_.front());
+  Load& oldest = loads_.front();
+  if (!oldest.work->run(deadline)) return Progress::kLaboured;
+  if (oldest.slot) {
+    pace_.finishedChunk(oldest.chunk.bytes);
+    issueChunk(oldest);
+  }
   loads_.erase(loads_.begin());
   return hasChunks() || !loads_.empty() ? Progress::kLaboured : Progress::kDone;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/flights.h"
+#include "core/pace.h"
 
 namespace m3d {
 
@@ -48,6 +49,7 @@ class StepRunner {
   const Step& step_;
   Device& device_;
   Flights& flights_;
+  Pace pace_;
   bool managed_ = false;  // The device's side of a staged copy is one that the host can touch too.
   bool started_ = false;
   bool pastFirstChunk_ = false;

@@ -74,7 +74,7 @@ inline constexpr uint64_t kDemotingThreads = 12;
 inline constexpr uint64_t kDemotedBytes = 8 * kMiB;
 // A host transpose of this size finds its rows in no cache, and so moves them through a buffer.
 inline constexpr uint64_t kBufferedBytes = 8 * kMiB;
-// Staging sheds threads after this much. Any sooner, they would spin until the copy ends anyway.
+// An upload sheds threads after this much. Any sooner, they would spin until the copy ends anyway.
 inline constexpr uint64_t kUnpacedBytes = 64 * kMiB;
 
 // Faulting a result in leaves a core in so many to the collector, which would pause for longer.

@@ -124,4 +124,21 @@ isolated(__filename, 'load', (cell, deviceName) => {
       expectBytes((await waiting.done).value.data, expected);
     });
   }
+
+  if (deviceName === 'simulated') {
+    cell('stalled downloads all over staging leave room for a large one', async ({ open }) => {
+      const device = open();
+      const expected = noise(2 * MiB);
+      const volume = filledPlace('device', device, expected).view;
+      const stalled = [];
+      for (let i = 0; i < 30; i++) {
+        const stream = device.createStream();
+        stalled.push({ resume: stallStream(stream), read: volume.slice(0, 0).read({ stream }) });
+        await volume.slice(0, [0, 128]).read();
+      }
+      expectBytes((await volume.read()).data, expected);
+      for (const { resume } of stalled) resume();
+      await Promise.all(stalled.map(({ read }) => read));
+    });
+  }
 });
