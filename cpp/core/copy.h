@@ -16,9 +16,10 @@ struct Copy {
   uint64_t pattern = 0;
 
   bool isFill() const { return memory[kSrc] == nullptr; }
-  bool isPinned(Side side) const {
-    return memory[side] != nullptr && memory[side]->kind() == Kind::kPinned;
+  bool is(Side side, Kind kind) const {
+    return memory[side] != nullptr && memory[side]->kind() == kind;
   }
+  bool isPinned(Side side) const { return is(side, Kind::kPinned); }
   bool touchesPinned() const { return isPinned(kSrc) || isPinned(kDst); }
   // Whether only the addresses differ.
   bool isLike(const Copy& other) const {

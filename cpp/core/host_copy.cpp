@@ -89,7 +89,7 @@ class LineOrder {
 
   void prefetchAfter(uint64_t done) const {
     if (done >= blockBytes_) return prefetch(src_ + done + ahead_);
-    __builtin_prefetch(at(src_ + (*this)[done + kPageBytes]), 0, 2);
+    prefetch(src_ + (*this)[done + kPageBytes]);
   }
 
  private:

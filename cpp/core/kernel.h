@@ -56,15 +56,9 @@ template <bool kSimple>
 M3D_KERNEL void moveRealigned(const Shape& shape, Addresses base, uint32_t block, uint32_t thread) {
   constexpr uint32_t kItems = itemsPerThread(kSimple, 16);
   const uint32_t item = block * kItems * kThreads + thread;
-  uint32_t index[kItems];
   uint32_t word[kItems];
   Addresses at[kItems];
-  M3D_UNROLL
-  for (uint32_t k = 0; k < kItems; ++k) {
-    index[k] = item + k * kThreads;
-    word[k] = split(index[k], shape.walk.axes[0]);
-  }
-  locate<kSimple>(shape.walk, 1, base, index, at);
+  locateInRows<kSimple>(shape.walk, base, item, word, at);
 
   const bool fills = shape.srcAccess == Access::kPattern;
   int begin[kItems];

@@ -30,15 +30,9 @@ struct ImageWords {
   static constexpr uint32_t kCount = 5;
 
   M3D_KERNEL ImageWords(const Image& image, uint64_t lowest, uint32_t item) {
-    uint32_t index[kCount];
     uint32_t word[kCount];
     Addresses at[kCount];
-    M3D_UNROLL
-    for (uint32_t k = 0; k < kCount; ++k) {
-      index[k] = item + k * kThreads;
-      word[k] = split(index[k], image.words.axes[0]);
-    }
-    locate(image.words, 1, {lowest, placeOf(image, lowest)}, index, at);
+    locateInRows(image.words, {lowest, placeOf(image, lowest)}, item, word, at);
     M3D_UNROLL
     for (uint32_t k = 0; k < kCount; ++k) {
       offset[k] = static_cast<int>(word[k] * 16 - static_cast<uint32_t>(at[k].src % 16));

@@ -51,4 +51,18 @@ M3D_KERNEL void locate(const Walk& walk, uint32_t firstAxis, Addresses base,
   }
 }
 
+// Finds a thread's items, from `item` on, where axes[0] counts the words of a row: the start of
+// each one's row, and which word of it that is.
+template <bool kSimple = false, uint32_t kCount>
+M3D_KERNEL void locateInRows(const Walk& walk, Addresses base, uint32_t item,
+                             uint32_t (&word)[kCount], Addresses (&row)[kCount]) {
+  uint32_t index[kCount];
+  M3D_UNROLL
+  for (uint32_t k = 0; k < kCount; ++k) {
+    index[k] = item + k * kThreads;
+    word[k] = split(index[k], walk.axes[0]);
+  }
+  locate<kSimple>(walk, 1, base, index, row);
+}
+
 }  // namespace m3d::kernel

@@ -1,7 +1,6 @@
 #include "core/launch.h"
 
 #include <algorithm>
-#include <bit>
 
 namespace m3d {
 namespace {
@@ -85,7 +84,7 @@ uint32_t blocksOfItems(const kernel::Shape& shape, bool asSimple) {
 }  // namespace
 
 void addAxis(kernel::Walk& walk, const Axis& axis) {
-  const uint32_t shift = std::bit_width(axis.size - 1);
+  const uint32_t shift = ceilLog2(axis.size);
   const uint64_t magic = (((uint64_t{1} << shift) - axis.size) << 32) / axis.size + 1;
   walk.items = (walk.rank == 0 ? 1 : walk.items) * axis.size;
   walk.axes[walk.rank++] = {static_cast<uint32_t>(axis.size), static_cast<uint32_t>(magic), shift,

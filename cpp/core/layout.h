@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cstdint>
 
 namespace m3d {
@@ -15,6 +16,7 @@ inline constexpr int kMaxRank = 5;
 
 constexpr uint64_t ceilDiv(uint64_t value, uint64_t unit) { return (value + unit - 1) / unit; }
 constexpr uint64_t roundUp(uint64_t value, uint64_t unit) { return ceilDiv(value, unit) * unit; }
+constexpr uint32_t ceilLog2(uint64_t value) { return std::bit_width(value - 1); }
 constexpr uint64_t magnitude(int64_t value) { return value < 0 ? -value : value; }
 
 struct Axis {

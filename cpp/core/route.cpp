@@ -8,10 +8,8 @@ namespace {
 constexpr uint64_t kMaxPitch = INT32_MAX;  // CU_DEVICE_ATTRIBUTE_MAX_PITCH
 constexpr uint64_t kLineBytes = 64;
 
-bool is(const Memory* memory, Kind kind) { return memory != nullptr && memory->kind() == kind; }
-
 bool hasArray(const Copy& copy) {
-  return is(copy.memory[kSrc], Kind::kArray) || is(copy.memory[kDst], Kind::kArray);
+  return copy.is(kSrc, Kind::kArray) || copy.is(kDst, Kind::kArray);
 }
 
 // The row width from which the copy engine is quicker over the link than a kernel.
@@ -52,14 +50,14 @@ std::optional<PitchedCopy> asPitched(const Copy& copy) {
   const Layout& layout = copy.layout;
   if (copy.isFill() || layout.rank > 2) return std::nullopt;
   // Between arrays, the driver wants elements of one size.
-  if (is(copy.memory[kSrc], Kind::kArray) && is(copy.memory[kDst], Kind::kArray)) {
+  if (copy.is(kSrc, Kind::kArray) && copy.is(kDst, Kind::kArray)) {
     return std::nullopt;
   }
 
   PitchedCopy pitched{{layout.run, 1, 1}, {}};
   int firstDimension = 1;
   for (const Side side : kSides) {
-    if (!is(copy.memory[side], Kind::kArray)) continue;
+    if (!copy.is(side, Kind::kArray)) continue;
     const uint64_t element = copy.memory[side]->allocation->array.elementBytes();
     if ((layout.run | layout.address[side]) % element != 0) return std::nullopt;
     const auto strides = copy.memory[side]->arrayStrides();
@@ -74,7 +72,7 @@ std::optional<PitchedCopy> asPitched(const Copy& copy) {
     PitchedCopy::End& end = pitched.ends[side];
     end = {copy.memory[side]->allocation.get(), layout.address[side], layout.run,
            pitched.extent[1]};
-    if (is(copy.memory[side], Kind::kArray) || layout.rank == 0) continue;
+    if (copy.is(side, Kind::kArray) || layout.rank == 0) continue;
     end.pitch = layout.axes[0].stride[side];
     if (end.pitch < layout.run || end.pitch > kMaxPitch) return std::nullopt;
     if (layout.rank < 2) continue;
@@ -89,8 +87,7 @@ std::optional<PitchedCopy> asPitched(const Copy& copy) {
 
 Choice Router::choose(const Copy& copy, bool batched) const {
   const auto onHost = [&](Side side) {
-    return copy.memory[side] == nullptr || !reaches(copy.memory[side]) ||
-           is(copy.memory[side], Kind::kPinned);
+    return copy.memory[side] == nullptr || !reaches(copy.memory[side]) || copy.isPinned(side);
   };
   const bool allOnHost = onHost(kSrc) && onHost(kDst);
   const bool crossesLink = !allOnHost && !copy.isFill() && (onHost(kSrc) || onHost(kDst));

@@ -39,6 +39,14 @@ using Desk = Errand::Desk;
 
 constexpr uint64_t kLastTurn = UINT64_MAX;
 
+void relaxCpu() {
+#ifdef __x86_64__
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
+
 // The system may have put this thread on the core of the one that it is waiting for.
 void spin(uint64_t& spins) { ++spins % 128 != 0 ? relaxCpu() : std::this_thread::yield(); }
 

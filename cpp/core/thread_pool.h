@@ -48,12 +48,4 @@ class Shift {
   ~Shift();
 };
 
-inline void relaxCpu() {
-#ifdef __x86_64__
-  __builtin_ia32_pause();
-#elif defined(__aarch64__)
-  asm volatile("yield");
-#endif
-}
-
 }  // namespace m3d

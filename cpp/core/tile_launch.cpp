@@ -1,13 +1,10 @@
 // Chooses the tile of kernel_tiles.h.
 #include <algorithm>
-#include <bit>
 
 #include "core/launch.h"
 
 namespace m3d {
 namespace {
-
-uint32_t ceilLog2(uint64_t value) { return std::bit_width(value - 1); }
 
 // Log2 of a tile's rows: square, but stretched as asked. A short axis leaves its share to the
 // other.
