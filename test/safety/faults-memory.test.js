@@ -68,6 +68,23 @@ isolated(__filename, 'running out of memory', (cell, deviceName) => {
     );
   }
 
+  cell('a transpose across the link needs no device memory', async ({ open }) => {
+    const expected = noise(MiB / 2);
+    const stagingBytes = 8 * MiB;
+    for (const memoryLimit of [12 * MiB, 32 * MiB]) {
+      const device = open({ memoryLimit, stagingBytes });
+      const turned = device.allocVolume({ shape: [1024, 512], dtype: 'uint8' }).transpose(1, 0);
+      await turned.write(expected);
+      expectBytes((await turned.read()).data, expected);
+      assert.equal(device.stats().pooledBytes, stagingBytes);
+      const dense = turned.transpose(1, 0).read();
+      await turn();
+      assert.throws(() => device.alloc(memoryLimit), OUT_OF_MEMORY);
+      assert.equal(device.stats().pooledBytes, stagingBytes);
+      await dense;
+    }
+  });
+
   cell('a copy that finds no room for its scratch space rejects', async ({ open }) => {
     const device = open({ memoryLimit: 16 * MiB });
     const expected = noise(12 * MiB);

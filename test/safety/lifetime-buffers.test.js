@@ -1,6 +1,6 @@
 // Operation × stage × way of detaching: the copy is right or rejects with ERR_DETACHED.
 const assert = require('node:assert/strict');
-const { copy, view } = require('cuda-memcpy3d');
+const { copy } = require('cuda-memcpy3d');
 const { assertCode, turn, watch } = require('./support/async');
 const { expectBytes, MiB, noise } = require('./support/bytes');
 const { detachers } = require('./support/detachers');
@@ -74,7 +74,7 @@ isolated(__filename, 'a buffer that is detached under a copy', (cell, deviceName
         const expected = noise(24 * MiB);
         const src = filledPlace('device', device, expected).view;
         const bytes = Buffer.alloc(expected.length);
-        const dst = view({ data: bytes, shape: src.shape, dtype: 'uint8' });
+        const dst = hostPlace(bytes).view;
         const share = src.shape[0] / count;
         const copies = Array.from({ length: count }, (_, n) => {
           const part = [n * share, (n + 1) * share];
