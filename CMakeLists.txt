@@ -9,16 +9,16 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS cpp/cuda/kernels.ptx)
-file(READ cpp/cuda/kernels.ptx PTX)
-configure_file(cpp/cuda/kernels_ptx.h.in generated/kernels_ptx.h @ONLY)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS cpp/kernels/kernels.ptx)
+file(READ cpp/kernels/kernels.ptx PTX)
+configure_file(cpp/kernels/kernels_ptx.h.in generated/kernels_ptx.h @ONLY)
 
-file(GLOB sources CONFIGURE_DEPENDS cpp/*/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS cpp/*.cpp)
 find_path(CUDA_INCLUDE cuda.h PATHS /usr/local/cuda/include)
 if(NOT CUDA_INCLUDE)
   list(FILTER sources EXCLUDE REGEX "abi_check")
 else()
-  set_source_files_properties(cpp/cuda/abi_check.cpp PROPERTIES
+  set_source_files_properties(cpp/backend/cuda/abi_check.cpp PROPERTIES
     COMPILE_OPTIONS "-idirafter;${CUDA_INCLUDE}")
 endif()
 

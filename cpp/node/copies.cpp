@@ -26,7 +26,7 @@ Napi::Value run(const Call& call, const Message& message, const Batch& batch, Ma
   } catch (const Error& error) {
     if (message.has(Message::kSync)) throw;
     message.reply(0);
-    return call.number(engine.ledger().reject(batch, error));
+    return call.number(engine.completions().reject(batch, error));
   }
   message.reply(plan->bytes);
   if (!message.has(Message::kSync)) {
@@ -97,17 +97,17 @@ Napi::Value pump(const Call& call) {
 
   const std::span<double> reply = call.numbers(0);
   if (reply.size() < 2) fail(kInvalidArgument, "", "the reply has no room");
-  Ledger& ledger = session.engine.ledger();
+  CompletionQueue& completions = session.engine.completions();
   std::vector<Error> errors;
   size_t end = 2;
   // Errors take far longer to make than promises to fulfil.
-  for (; ledger.hasOutcomes() && end < reply.size() && errors.size() < 64; ++end) {
-    Outcome outcome = ledger.takeOutcome();
+  for (; completions.hasOutcomes() && end < reply.size() && errors.size() < 64; ++end) {
+    Outcome outcome = completions.takeOutcome();
     session.engine.forget(outcome.id);
     reply[end] = static_cast<double>(outcome.id) * (outcome.error ? -1 : 1);
     if (outcome.error) errors.push_back(std::move(*outcome.error));
   }
-  const bool again = state == Engine::State::kBusy || ledger.hasOutcomes();
+  const bool again = state == Engine::State::kBusy || completions.hasOutcomes();
   if (!again && state == Engine::State::kWaiting) session.sleep(call.info[1].As<Napi::Function>());
   reply[0] = again ? 1 : state == Engine::State::kWaiting ? 2 : 0;
   reply[1] = static_cast<double>(end);

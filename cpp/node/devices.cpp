@@ -1,8 +1,8 @@
 // Devices, streams, events, and the end of any resource's life.
-#include "core/background.h"
-#include "cpu/cpu_backend.h"
-#include "cuda/cuda_backend.h"
-#include "cuda/driver.h"
+#include "backend/cpu/cpu_backend.h"
+#include "backend/cuda/cuda_backend.h"
+#include "backend/cuda/driver.h"
+#include "backend/reclaimer.h"
 #include "node/call.h"
 
 namespace m3d {

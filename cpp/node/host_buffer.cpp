@@ -1,6 +1,6 @@
 #include "node/host_buffer.h"
 
-#include "core/error.h"
+#include "base/error.h"
 
 namespace m3d {
 

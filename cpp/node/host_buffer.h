@@ -3,8 +3,8 @@
 
 #include <napi.h>
 
-#include "core/layout.h"
-#include "core/memory.h"
+#include "copy/memory.h"
+#include "geometry/layout.h"
 
 namespace m3d {
 

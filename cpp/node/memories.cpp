@@ -85,7 +85,7 @@ Napi::Value hostBuffer(const Call& call) {
 
 Napi::Value pointer(const Call& call) {
   const auto memory = call.resource<Memory>(0, "memory");
-  memory->allocation->lent = true;
+  memory->allocation->exported = true;
   return Napi::BigInt::New(call.env, memory->address);
 }
 

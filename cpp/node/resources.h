@@ -6,8 +6,8 @@
 #include <unordered_set>
 #include <variant>
 
-#include "core/device.h"
 #include "node/host_buffer.h"
+#include "runtime/device.h"
 
 namespace m3d {
 

@@ -1,6 +1,6 @@
 #include "node/session.h"
 
-#include "cpu/cpu_backend.h"
+#include "backend/cpu/cpu_backend.h"
 
 namespace m3d {
 
@@ -41,7 +41,7 @@ Session::~Session() {
 
 std::shared_ptr<Device> Session::openDevice(std::shared_ptr<Backend> backend,
                                             const DeviceOptions& options) {
-  auto device = std::make_shared<Device>(std::move(backend), options, engine.ledger());
+  auto device = std::make_shared<Device>(std::move(backend), options, engine.completions());
   device->collectGarbage = [this] { resources.collectGarbage(); };
   return device;
 }

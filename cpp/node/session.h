@@ -1,9 +1,9 @@
 // All the state of one loaded copy of the facade. It ends with its thread.
 #pragma once
 
-#include "core/engine.h"
-#include "core/watcher.h"
 #include "node/resources.h"
+#include "runtime/engine.h"
+#include "runtime/watcher.h"
 
 namespace m3d {
 

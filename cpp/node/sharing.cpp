@@ -106,7 +106,7 @@ Napi::Value exportMemory(const Call& call) {
   if (memory->kind() != Kind::kDevice) {
     fail(kUnsupported, "", "IPC takes device memory only, not pinned or managed memory or arrays");
   }
-  memory->allocation->lent = true;
+  memory->allocation->exported = true;
   return call.object(
       {{"handle", toBuffer(call, memory->device->backend().exportIpc(*memory->allocation))},
        {"offset", call.number(memory->address - memory->allocation->address)}});

@@ -1,5 +1,5 @@
 // Hooks for the tests and the benchmark.
-#include "cpu/cpu_queue.h"
+#include "backend/cpu/cpu_queue.h"
 #include "node/call.h"
 
 namespace m3d {

@@ -1,0 +1,325 @@
+#include "backend/cuda/cuda_backend.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <map>
+#include <mutex>
+
+#include "backend/cuda/cuda_queue.h"
+#include "backend/heap.h"
+#include "backend/reclaimer.h"
+#include "kernels_ptx.h"
+
+namespace m3d::cuda {
+namespace {
+
+constexpr int kOldestComputeMajor = 7;
+constexpr uint64_t kMaxSurface1DWidth = 32768;
+
+int deviceAt(int ordinal) {
+  int device = 0;
+  check(driver().cuDeviceGet(&device, ordinal), "find the GPU");
+  return device;
+}
+
+// Asks the kernel, which answers EFAULT where a read of our own would crash.
+bool isReadable(uint64_t address) {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) return false;
+  const bool readable = write(ends[1], reinterpret_cast<const void*>(address), 8) == 8;
+  for (const int end : ends) close(end);
+  return readable;
+}
+
+class CudaBackend : public Backend {
+ public:
+  explicit CudaBackend(int ordinal) : ordinal_(ordinal) {
+    if (const int major = deviceAttribute(kComputeMajor); major < kOldestComputeMajor) {
+      fail(kNoDevice, "", describeGpu(ordinal).name, " has compute capability ", major,
+           ".x; use a GPU of 7.0 or later");
+    }
+    check(driver().cuDevicePrimaryCtxRetain(&context_.handle, deviceAt(ordinal)), "open the GPU");
+    Handle module = 0;
+    check(cu()->cuModuleLoadData(&module, kKernelsPtx), "load the copy kernels");
+    check(cu()->cuModuleGetFunction(&context_.copySimple, module, "copySimple"), "find a kernel");
+    check(cu()->cuModuleGetFunction(&context_.copyOne, module, "copyOne"), "find a kernel");
+    check(cu()->cuModuleGetFunction(&context_.copyPermuted, module, "copyPermuted"),
+          "find a kernel");
+    check(cu()->cuModuleGetFunction(&context_.copyMany, module, "copyMany"), "find a kernel");
+    // Without this ability, as under WSL, the host may touch managed memory only after the driver
+    // itself has waited.
+    if (deviceAttribute(kConcurrentManagedAccess) != 0) {
+      Pointer flags = 0;
+      check(cu()->cuMemHostAlloc(&flags, sizeof(CompletionFlags), kPortableAndMapped),
+            "allocate pinned memory");
+      context_.flags = new (reinterpret_cast<void*>(flags)) CompletionFlags;
+    }
+  }
+
+  int ordinal() const override { return ordinal_; }
+  std::string name() const override { return describeGpu(ordinal_).name; }
+  bool zeroesNewMemory() const override { return false; }
+
+  MemoryInfo memoryInfo() override {
+    MemoryInfo info{};
+    check(cu()->cuMemGetInfo_v2(&info.free, &info.total), "query the GPU's memory");
+    return info;
+  }
+
+  std::shared_ptr<Allocation> allocate(Kind kind, uint64_t bytes) override {
+    // The kernel reads whole words.
+    const SpareKey key{this, roundUp(std::max<uint64_t>(bytes, 1), 16)};
+    const auto spare = kind == Kind::kDevice ? takeSpare(key) : std::nullopt;
+    const Pointer address = spare ? *spare : allocateFromDriver(kind, key.bytes);
+    auto allocation = reachable(kind, address, bytes);
+    // This runs in the allocation's destructor, so its fields are still there.
+    allocation->release = [this, key, kind, address, &exported = allocation->exported] {
+      const auto release = [=, this] { freeToDriver(kind, address); };
+      // Only the driver can wait for another library's work on it.
+      if (kind != Kind::kDevice || exported) return releaseLater(release);
+      releaseUnlessTaken(key, address, release);
+    };
+    const std::lock_guard lock(mutex_);
+    ours_[address] = allocation;
+    return allocation;
+  }
+
+  std::shared_ptr<Allocation> pin(uint64_t address, uint64_t bytes) override {
+    check(cu()->cuMemHostRegister_v2(address, bytes, kPortableAndMapped), "pin the buffer");
+    auto allocation = pinnedAt(address, bytes);
+    allocation->release = [this, address] { cu()->cuMemHostUnregister(address); };
+    return allocation;
+  }
+
+  std::vector<std::shared_ptr<Allocation>> createArray(const ArrayShape& shape,
+                                                       uint64_t levels) override {
+    // The kernel reaches arrays as surfaces. A row too long for a 1D surface fits a 2D one.
+    const uint64_t height =
+        shape.height == 0 && shape.width > kMaxSurface1DWidth ? 1 : shape.height;
+    const ArrayDescriptor descriptor{shape.width,
+                                     height,
+                                     shape.depth,
+                                     static_cast<unsigned>(shape.format),
+                                     static_cast<unsigned>(shape.channels),
+                                     static_cast<unsigned>(shape.flags | ArrayShape::kSurface)};
+    Handle whole = 0;
+    check(levels == 0 ? cu()->cuArray3DCreate_v2(&whole, &descriptor)
+                      : cu()->cuMipmappedArrayCreate(&whole, &descriptor, levels),
+          "create the array");
+    const auto parent = reachable(Kind::kArray, 0, 0);
+    parent->release =
+        later(levels == 0 ? driver().cuArrayDestroy : driver().cuMipmappedArrayDestroy, whole);
+
+    std::vector<std::shared_ptr<Allocation>> arrays;
+    for (uint64_t level = 0; level < std::max<uint64_t>(levels, 1); ++level) {
+      const auto& array =
+          arrays.emplace_back(reachable(Kind::kArray, 0, shape.level(level).bytes()));
+      array->array = shape.level(level);
+      if (height != shape.height) array->array.height = height;
+      array->arrayHandle = whole;
+      if (levels > 0) {
+        check(cu()->cuMipmappedArrayGetLevel(&array->arrayHandle, whole, level), "find a level");
+      }
+      const ResourceDescriptor resource{0, array->arrayHandle, {}, 0};
+      check(cu()->cuSurfObjectCreate(&array->surface, &resource), "create a surface");
+      array->release = [parent, destroy = later(driver().cuSurfObjectDestroy, array->surface)] {
+        destroy();
+      };
+    }
+    return arrays;
+  }
+
+  // Streams are reused and never destroyed, so a handle that outlives its Stream crashes nobody.
+  std::unique_ptr<Queue> createQueue(int priority) override {
+    const std::lock_guard lock(mutex_);
+    auto& spare = spareStreams_[priority];
+    Handle stream = 0;
+    if (!spare.empty() && cu()->cuStreamQuery(spare.back()) == 0) {
+      stream = spare.back();
+      spare.pop_back();
+    } else {
+      check(cu()->cuStreamCreateWithPriority(&stream, kStreamNonBlocking, priority),
+            "create a stream");
+    }
+    return std::make_unique<CudaQueue>(context_, stream, [this, priority, stream] {
+      const std::lock_guard again(mutex_);
+      spareStreams_[priority].push_back(stream);
+    });
+  }
+
+  std::shared_ptr<Fence> createFence(Fence::Use use) override {
+    const unsigned flags = (use == Fence::Use::kTiming ? 0 : kEventNoTiming) |
+                           (use == Fence::Use::kIpc ? kEventInterprocess : 0);
+    Handle event = 0;
+    check(cu()->cuEventCreate(&event, flags), "create an event");
+    return std::make_shared<CudaFence>(context_.handle, event);
+  }
+
+  std::shared_ptr<Allocation> describe(uint64_t pointer) override {
+    Pointer base = 0;
+    size_t bytes = 0;
+    if (cu()->cuMemGetAddressRange_v2(&base, &bytes, pointer) != 0) {
+      fail(kInvalidArgument, "pointer", "the driver knows no allocation at pointer ", pointer,
+           "; it may have been freed");
+    }
+    if (auto ours = ownAllocationAt(base)) return ours;
+    if (attribute(kPointerIsManaged, pointer) != 0) return reachable(Kind::kManaged, base, bytes);
+    if (attribute(kPointerMemoryType, pointer) == kMemoryHost) return pinnedAt(base, bytes);
+    if (const uint64_t owner = attribute(kPointerOrdinal, pointer); owner != uint64_t(ordinal_)) {
+      fail(kInvalidArgument, "pointer", "the pointer is on cuda:", owner,
+           "; wrap it with that device");
+    }
+    return reachable(Kind::kDevice, base, bytes);
+  }
+
+  std::unique_ptr<Queue> adoptQueue(uint64_t handle) override {
+    Handle owner = 0;
+    const bool plausible = handle <= kStreamPerThread || (handle % 8 == 0 && isReadable(handle));
+    if (!plausible || cu()->cuStreamGetCtx(handle, &owner) != 0 || owner != context_.handle) {
+      fail(kInvalidArgument, "handle", "handle ", handle,
+           " is no stream of this GPU's primary context");
+    }
+    return std::make_unique<CudaQueue>(context_, handle, [] {});
+  }
+
+  IpcHandle exportIpc(const Allocation& allocation) override {
+    IpcHandle handle{};
+    check(cu()->cuIpcGetMemHandle(&handle, allocation.address), "export the memory");
+    return handle;
+  }
+
+  std::shared_ptr<Allocation> openIpcMemory(const IpcHandle& handle) override {
+    Pointer address = 0;
+    checkOpened(cu()->cuIpcOpenMemHandle_v2(&address, handle, kIpcLazyPeerAccess));
+    auto allocation = reachable(Kind::kDevice, address, 0);
+    allocation->imported = true;
+    allocation->release = later(driver().cuIpcCloseMemHandle, address);
+    Pointer base = 0;
+    size_t bytes = 0;
+    check(cu()->cuMemGetAddressRange_v2(&base, &bytes, address), "measure the opened memory");
+    allocation->size = base + bytes - address;
+    return allocation;
+  }
+
+  std::shared_ptr<Fence> openIpcFence(const IpcHandle& handle) override {
+    Handle event = 0;
+    checkOpened(cu()->cuIpcOpenEventHandle(&event, handle));
+    return std::make_shared<CudaFence>(context_.handle, event);
+  }
+
+ private:
+  Current cu() const { return Current(context_.handle); }
+
+  Pointer allocateFromDriver(Kind kind, uint64_t bytes) {
+    // The driver would page these until the machine or the GPU hung.
+    const uint64_t limit = kind == Kind::kPinned    ? physicalMemoryBytes()
+                           : kind == Kind::kManaged ? memoryInfo().free
+                                                    : UINT64_MAX;
+    if (bytes > limit) {
+      fail(kOutOfMemory, "", "cannot allocate ", bytes, " bytes: there is room for ", limit);
+    }
+    Pointer address = 0;
+    const Result result =
+        kind == Kind::kPinned    ? cu()->cuMemHostAlloc(&address, bytes, kPortableAndMapped)
+        : kind == Kind::kManaged ? cu()->cuMemAllocManaged(&address, bytes, kAttachGlobal)
+                                 : cu()->cuMemAlloc_v2(&address, bytes);
+    if (result != 0) failWith(result, concat("allocate ", bytes, " bytes"));
+    return address;
+  }
+
+  void freeToDriver(Kind kind, Pointer address) {
+    const Current current(context_.handle);
+    const auto free = kind == Kind::kPinned ? driver().cuMemFreeHost : driver().cuMemFree_v2;
+    free(address);
+    const std::lock_guard lock(mutex_);
+    // The address may belong to a new allocation already.
+    const auto known = ours_.find(address);
+    if (known != ours_.end() && known->second.expired()) ours_.erase(known);
+  }
+
+  int deviceAttribute(int which) const {
+    int value = 0;
+    check(driver().cuDeviceGetAttribute(&value, which, deviceAt(ordinal_)), "query the GPU");
+    return value;
+  }
+
+  static void checkOpened(Result result) {
+    if (result != 0) {
+      failWith(result,
+               "open the IPC handle, which must come from another process that still holds it");
+    }
+  }
+
+  // Memory of ours, from any thread, is kept alive by whoever wraps it.
+  std::shared_ptr<Allocation> ownAllocationAt(Pointer base) {
+    const std::lock_guard lock(mutex_);
+    const auto known = ours_.find(base);
+    if (known == ours_.end()) return nullptr;
+    if (auto allocation = known->second.lock()) return allocation;
+    fail(kInvalidArgument, "pointer", "the pointer's memory has been disposed of");
+  }
+
+  uint64_t attribute(int which, Pointer pointer) const {
+    uint64_t value = 0;  // Narrower attributes fill its low bytes.
+    check(cu()->cuPointerGetAttribute(&value, which, pointer), "query a pointer");
+    return value;
+  }
+
+  std::shared_ptr<Allocation> reachable(Kind kind, uint64_t address, uint64_t bytes) {
+    auto allocation = std::make_shared<Allocation>(kind, address, bytes);
+    allocation->backend = shared_from_this();
+    return allocation;
+  }
+
+  // Where the GPU sees it at another address, it is copied like pageable memory.
+  std::shared_ptr<Allocation> pinnedAt(uint64_t address, uint64_t bytes) {
+    Pointer onDevice = 0;
+    cu()->cuPointerGetAttribute(&onDevice, kPointerOnDevice, address);
+    return onDevice == address ? reachable(Kind::kPinned, address, bytes)
+                               : std::make_shared<Allocation>(Kind::kPinned, address, bytes);
+  }
+
+  std::function<void()> later(Result (*destroy)(Handle), Handle object) const {
+    return [=, context = context_.handle] {
+      releaseLater([=] {
+        const Current current(context);
+        destroy(object);
+      });
+    };
+  }
+
+  int ordinal_;
+  Context context_;
+  std::mutex mutex_;
+  std::map<Pointer, std::weak_ptr<Allocation>> ours_;  // Until the driver has freed them.
+  std::map<int, std::vector<Handle>> spareStreams_;    // By priority.
+};
+
+}  // namespace
+
+GpuInfo describeGpu(int ordinal) {
+  std::array<char, 256> name{};
+  size_t bytes = 0;
+  check(driver().cuDeviceGetName(name.data(), name.size(), deviceAt(ordinal)), "query the GPU");
+  check(driver().cuDeviceTotalMem_v2(&bytes, deviceAt(ordinal)), "query the GPU");
+  return {name.data(), bytes};
+}
+
+std::shared_ptr<Backend> openGpu(uint64_t ordinal) {
+  const uint64_t count = driver().deviceCount;
+  if (count == 0) {
+    fail(kNoDevice, "", "no GPU is usable: ", driver().problem, ". openDevice('cpu') needs no GPU");
+  }
+  if (ordinal >= count) {
+    fail(kNoDevice, "", "there is no cuda:", ordinal, "; choose cuda:0 to cuda:", count - 1);
+  }
+  static auto& mutex = *new std::mutex;
+  static auto& opened = *new std::map<uint64_t, std::shared_ptr<Backend>>;
+  const std::lock_guard lock(mutex);
+  auto& backend = opened[ordinal];
+  if (!backend) backend = std::make_shared<CudaBackend>(static_cast<int>(ordinal));
+  return backend;
+}
+
+}  // namespace m3d::cuda

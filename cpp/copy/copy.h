@@ -1,0 +1,90 @@
+// A checked copy. The factories here hold every rule about bounds; nothing else repeats them.
+#pragma once
+
+#include <memory>
+
+#include "base/recycling.h"
+#include "copy/memory.h"
+#include "geometry/layout.h"
+
+namespace m3d {
+
+struct Copy {
+  Layout layout;  // Normalized for kDst. An empty copy has a run of 0.
+  std::array<Memory*, 2> memory{};
+  // A fill has no source memory: the byte at address `a` becomes byte `a % 8` of the pattern.
+  uint64_t pattern = 0;
+
+  bool isFill() const { return memory[kSrc] == nullptr; }
+  bool is(Side side, Kind kind) const {
+    return memory[side] != nullptr && memory[side]->kind() == kind;
+  }
+  bool isPinned(Side side) const { return is(side, Kind::kPinned); }
+  bool touchesPinned() const { return isPinned(kSrc) || isPinned(kDst); }
+  // Whether only the addresses differ.
+  bool isLike(const Copy& other) const {
+    return memory == other.memory && pattern == other.pattern && layout.sameShapeAs(other.layout);
+  }
+  std::array<int64_t, 2> stepTo(const Copy& other) const {
+    return {static_cast<int64_t>(other.layout.address[kSrc] - layout.address[kSrc]),
+            static_cast<int64_t>(other.layout.address[kDst] - layout.address[kDst])};
+  }
+  // The half of this copy between `side` and dense bytes at `address` in `buffer`.
+  Copy via(Side side, Memory& buffer, uint64_t address) const {
+    Copy half{layout.withDense(side, address), memory, pattern};
+    half.memory[opposite(side)] = &buffer;
+    return half;
+  }
+};
+
+// Copies in the order they take effect, and what keeps their memory alive.
+struct Batch {
+  Vector<Copy> copies;
+  Vector<std::shared_ptr<Memory>> memories;
+};
+
+// The part of a memory that the caller passed: a typed array may cover some of a pinned block.
+struct Operand {
+  Memory* memory = nullptr;
+  uint64_t address = 0;
+  uint64_t size = 0;
+};
+
+struct Descriptor {
+  enum class Field : uint8_t { kHost = 1, kDevice, kArray };
+  struct End {
+    Operand operand;
+    Field field;  // Which of the three operand fields held it.
+    bool unified;
+    std::array<uint64_t, 3> origin;
+    uint64_t pitch;
+    uint64_t height;
+  };
+  std::array<uint64_t, 3> extent;
+  std::array<End, 2> ends;
+};
+
+// Offsets and strides are in elements, slowest axis first.
+struct Views {
+  struct End {
+    Operand operand;
+    int64_t offset;
+    std::array<int64_t, kMaxRank> stride;
+  };
+  uint64_t elementBytes;
+  int rank;
+  std::array<uint64_t, kMaxRank> shape;
+  std::array<End, 2> ends;
+};
+
+Copy descriptorCopy(const Descriptor& descriptor);
+Copy viewCopy(const Views& views);
+// The copy of the same views at other offsets, given `copy`, which is theirs.
+Copy movedCopy(const Views& views, const Copy& copy, const std::array<int64_t, 2>& offsets);
+// Fills the destination view with the element held in the low bytes of `value`.
+Copy viewFill(const Views& views, uint64_t value);
+// Checks one view alone, blaming `field`.
+void checkView(const Views& views, Side side, const char* field);
+Copy zeroFill(Memory& memory);
+
+}  // namespace m3d

@@ -1,0 +1,152 @@
+#include "geometry/layout.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace m3d {
+
+Range Layout::range(Side side) const {
+  Range span{address[side], address[side] + run};
+  for (int a = 0; a < rank; ++a) {
+    const int64_t reach = axes[a].stride[side] * static_cast<int64_t>(axes[a].size - 1);
+    (reach < 0 ? span.begin : span.end) += reach;
+  }
+  return span;
+}
+
+int Layout::fastestAxis(Side side) const {
+  int fastest = -1;
+  uint64_t shortest = UINT64_MAX;
+  for (int a = 0; a < rank; ++a) {
+    const uint64_t stride = magnitude(axes[a].stride[side]);
+    if (stride != 0 && stride < shortest) {
+      fastest = a;
+      shortest = stride;
+    }
+  }
+  return fastest;
+}
+
+Layout Layout::alone(Side side) const {
+  Layout only = *this;
+  only.address.fill(address[side]);
+  for (int a = 0; a < rank; ++a) only.axes[a].stride.fill(axes[a].stride[side]);
+  only.normalize(side);
+  return only;
+}
+
+uint64_t Layout::alignment() const {
+  uint64_t bits = 16 | run | address[kSrc] | address[kDst];
+  for (int a = 0; a < rank; ++a) bits |= axes[a].stride[kSrc] | axes[a].stride[kDst];
+  return bits & -bits;
+}
+
+bool Layout::transposes() const {
+  const int read = fastestAxis(kSrc);
+  return read >= 0 && read != fastestAxis(kDst);
+}
+
+bool Layout::splits(uint64_t unit, int rowRank) const {
+  uint64_t rowBytes = run;
+  for (int a = 0; a < rowRank; ++a) rowBytes *= axes[a].size;
+  uint64_t bits = address[kDst] | rowBytes;
+  for (int a = rowRank; a < rank; ++a) bits |= axes[a].stride[kDst];
+  return bits % unit != 0;
+}
+
+bool Layout::sameShapeAs(const Layout& other) const {
+  return run == other.run && rank == other.rank &&
+         std::equal(axes.begin(), axes.begin() + rank, other.axes.begin());
+}
+
+void Layout::reverse(int axis) {
+  auto& [size, stride] = axes[axis];
+  for (const Side side : kSides) {
+    address[side] += stride[side] * static_cast<int64_t>(size - 1);
+    stride[side] = -stride[side];
+  }
+}
+
+void Layout::normalize(Side side) {
+  // The unsigned wrap sorts a broadcast axis last.
+  const auto order = [side](const Axis& axis) { return uint64_t(axis.stride[side]) - 1; };
+  int sorted = 0;
+  for (int a = 0; a < rank; ++a) {
+    if (axes[a].size == 1) continue;
+    if (axes[a].stride[side] < 0) reverse(a);
+    const Axis axis = axes[a];
+    int at = sorted++;
+    for (; at > 0 && order(axis) < order(axes[at - 1]); --at) axes[at] = axes[at - 1];
+    axes[at] = axis;
+  }
+
+  const auto continues = [](const Axis& inner, const Axis& outer) {
+    const auto size = static_cast<int64_t>(inner.size);
+    return outer.stride[kSrc] == inner.stride[kSrc] * size &&
+           outer.stride[kDst] == inner.stride[kDst] * size;
+  };
+  rank = 0;
+  for (int a = 0; a < sorted; ++a) {
+    if (rank == 0 && continues({run, {1, 1}}, axes[a])) {
+      run *= axes[a].size;
+    } else if (rank > 0 && continues(axes[rank - 1], axes[a])) {
+      axes[rank - 1].size *= axes[a].size;
+    } else {
+      axes[rank++] = axes[a];
+    }
+  }
+}
+
+Layout Layout::withDense(Side side, uint64_t buffer) const {
+  Layout half = *this;
+  const Side dense = opposite(side);
+  half.address[dense] = buffer;
+  uint64_t stride = run;
+  for (int a = 0; a < rank; ++a) {
+    half.axes[a].stride[dense] = static_cast<int64_t>(stride);
+    stride *= axes[a].size;
+  }
+  half.normalize(kDst);
+  return half;
+}
+
+Tiling::Tiling(const Layout& whole, uint64_t tileBytes)
+    : whole_(whole),
+      run_(whole.run <= tileBytes ? whole.run : std::bit_floor(tileBytes)),
+      count_(ceilDiv(whole.run, run_)) {
+  constexpr uint64_t kLineBytes = 256;
+  uint64_t room = tileBytes / run_;
+  const auto grow = [&](int axis, uint64_t limit) {
+    const uint64_t total = room * size_[axis];
+    size_[axis] = std::max(size_[axis], std::min({whole.axes[axis].size, total, limit}));
+    room = total / size_[axis];
+  };
+  const uint64_t squareSide = uint64_t{1} << (std::bit_width(room >> 1) / 2);
+  for (const Side side : kSides) {
+    const int axis = whole.fastestAxis(side);
+    if (axis >= 0 && magnitude(whole.axes[axis].stride[side]) < kLineBytes) {
+      grow(axis, std::min(kLineBytes / run_, squareSide));
+    }
+  }
+  for (int a = 0; a < whole.rank; ++a) {
+    grow(a, UINT64_MAX);
+    count_ *= ceilDiv(whole.axes[a].size, size_[a]);
+  }
+}
+
+Layout Tiling::tile(uint64_t index) const {
+  Layout part = whole_;
+  const auto cut = [&](uint64_t& size, uint64_t tileSize, const std::array<int64_t, 2>& stride) {
+    if (tileSize == size) return;
+    const uint64_t tiles = ceilDiv(size, tileSize);
+    const uint64_t start = index % tiles * tileSize;
+    index /= tiles;
+    size = std::min(tileSize, size - start);
+    for (const Side side : kSides) part.address[side] += start * stride[side];
+  };
+  cut(part.run, run_, {1, 1});
+  for (int a = 0; a < part.rank; ++a) cut(part.axes[a].size, size_[a], part.axes[a].stride);
+  return part;
+}
+
+}  // namespace m3d

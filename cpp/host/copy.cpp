@@ -1,0 +1,257 @@
+#include "host/copy.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+#ifdef __x86_64__
+#include <cpuid.h>
+#include <immintrin.h>
+#endif
+
+#include "host/shuffle.h"
+#include "host/transpose.h"
+#include "host/walk.h"
+
+namespace m3d::host {
+namespace {
+
+constexpr uint64_t kPrefetchBytes = 2048;
+constexpr uint64_t kStreamedRowBytes = 4 * kLineBytes;
+
+bool hasGaps(const Layout& layout, Side side) {
+  return layout.rank > 0 && magnitude(layout.axes[0].stride[side]) >= layout.run + kLineBytes;
+}
+
+bool fetchesSourceRows(const Layout& layout) {
+  return hasGaps(layout, kSrc) && layout.run <= kPrefetchBytes;
+}
+
+// Calls body(src, dst) for each row. Hardware prefetch gives up on long strides, so this asks for
+// the lines a few rows ahead itself.
+template <class Body>
+void forEachRow(const Layout& layout, Body body) {
+  if (layout.rank == 0) return body(layout.address[kSrc], layout.address[kDst]);
+  const uint64_t rows = layout.axes[0].size;
+  const int64_t srcStride = layout.axes[0].stride[kSrc];
+  const int64_t dstStride = layout.axes[0].stride[kDst];
+  const uint64_t run = layout.run;
+  const bool fetchesSrc = fetchesSourceRows(layout);
+  const bool fetchesDst = hasGaps(layout, kDst) && run < kStreamedRowBytes;
+  const auto ahead = static_cast<int64_t>(
+      std::clamp<uint64_t>(kPrefetchBytes / std::max<uint64_t>(run, 1), 1, 16));
+  const auto walk = [&](auto visit) {
+    forEach(layout, 1, [=](uint64_t src, uint64_t dst) {
+#pragma GCC unroll 4
+      for (uint64_t row = 0; row < rows; ++row, src += srcStride, dst += dstStride) visit(src, dst);
+    });
+  };
+  if (!fetchesSrc && !fetchesDst) return walk(body);
+  walk([=](uint64_t src, uint64_t dst) {
+    if (fetchesSrc) prefetchRow(src + ahead * srcStride, run);
+    if (fetchesDst) prefetchRow(dst + ahead * dstStride, run);
+    body(src, dst);
+  });
+}
+
+// Rows of kBytes to 2 * kBytes, as two moves that may overlap.
+template <uint64_t kBytes>
+void copyShortRows(const Layout& layout) {
+  const auto move = [](uint64_t src, uint64_t dst) { std::memcpy(at(dst), at(src), kBytes); };
+  const uint64_t rest = layout.run - kBytes;
+  if (rest == 0) return forEachRow(layout, move);
+  forEachRow(layout, [=](uint64_t src, uint64_t dst) {
+    move(src, dst);
+    move(src + rest, dst + rest);
+  });
+}
+
+void copyRows(const Layout& layout) {
+  const uint64_t run = layout.run;
+  forEachRow(layout, [run](uint64_t src, uint64_t dst) { std::memcpy(at(dst), at(src), run); });
+}
+
+#ifdef __x86_64__
+// One core is limited by the lines it has in flight, and the hardware prefetches each page by
+// itself. So the whole blocks of a row are walked two lines at a time from each of four pages.
+class LineOrder {
+ public:
+  LineOrder(uint64_t src, uint64_t bytes, uint64_t ahead)
+      : src_(src), ahead_(ahead), blockBytes_(bytes / kBlockBytes * kBlockBytes) {}
+
+  // Where in the row the line is that comes after `done` bytes.
+  uint64_t operator[](uint64_t done) const {
+    if (done >= blockBytes_) return done;
+    const uint64_t turn = done % kBlockBytes / kTurnBytes;
+    return done / kBlockBytes * kBlockBytes + turn % kPages * kPageBytes +
+           turn / kPages * kTurnBytes + done % kTurnBytes;
+  }
+
+  void prefetchAfter(uint64_t done) const {
+    if (done >= blockBytes_) return prefetch(src_ + done + ahead_);
+    prefetch(src_ + (*this)[done + kPageBytes]);
+  }
+
+ private:
+  static constexpr uint64_t kPageBytes = 4096;
+  static constexpr uint64_t kPages = 4;
+  static constexpr uint64_t kBlockBytes = kPages * kPageBytes;
+  static constexpr uint64_t kTurnBytes = 2 * kLineBytes;
+
+  uint64_t src_;
+  uint64_t ahead_;
+  uint64_t blockBytes_;
+};
+
+// Prefetching, and writing a line with a single store, nearly double a core's rate.
+[[gnu::target("avx512f")]] void streamLinesAtOnce(uint64_t src, uint64_t dst, uint64_t bytes,
+                                                  uint64_t ahead) {
+  const LineOrder order(src, bytes, ahead);
+  for (uint64_t done = 0; done < bytes; done += kLineBytes) {
+    order.prefetchAfter(done);
+    _mm512_stream_si512(reinterpret_cast<__m512i*>(dst + order[done]),
+                        _mm512_loadu_si512(at(src + order[done])));
+  }
+}
+
+void streamLinesInParts(uint64_t src, uint64_t dst, uint64_t bytes, uint64_t ahead) {
+  for (uint64_t done = 0; done < bytes; done += kLineBytes) {
+    prefetch(src + done + ahead);
+    const auto* from = reinterpret_cast<const __m128i*>(src + done);
+    auto* to = reinterpret_cast<__m128i*>(dst + done);
+    for (int part = 0; part < 4; ++part) _mm_stream_si128(to + part, _mm_loadu_si128(from + part));
+  }
+}
+
+// A device reads slowly out of a core's own cache, so lines are pushed out behind the stores.
+[[gnu::target("avx512f,cldemote,prfchw")]] void demoteLines(uint64_t src, uint64_t dst,
+                                                            uint64_t bytes, uint64_t ahead) {
+  constexpr uint64_t kLagBytes = 1024;
+  const LineOrder order(src, bytes, ahead);
+  for (uint64_t done = 0; done < bytes; done += kLineBytes) {
+    order.prefetchAfter(done);
+    __builtin_prefetch(at(dst + order[done + kLagBytes]), 1);
+    _mm512_store_si512(at(dst + order[done]), _mm512_loadu_si512(at(src + order[done])));
+    _cldemote(at(dst + order[done - kLagBytes]));
+  }
+}
+
+bool canDemote() {
+  static const bool can = [] {
+    unsigned unused = 0;
+    unsigned features = 0;
+    __get_cpuid_count(7, 0, &unused, &unused, &features, &unused);
+    return (features & bit_CLDEMOTE) != 0;
+  }();
+  return can;
+}
+
+void streamRows(const Layout& layout, Store store) {
+  const auto streamLines = !__builtin_cpu_supports("avx512f")        ? streamLinesInParts
+                           : store == Store::kDemoted && canDemote() ? demoteLines
+                                                                     : streamLinesAtOnce;
+  const uint64_t run = layout.run;
+  const uint64_t ahead = fetchesSourceRows(layout) ? 0 : kPrefetchBytes;
+  // Whole lines only: a line written partly past the cache costs a trip to memory of its own.
+  forEachRow(layout, [=](uint64_t src, uint64_t dst) {
+    const uint64_t head = -dst % kLineBytes;
+    const uint64_t tail = (dst + run) % kLineBytes;
+    if (head > 0) std::memcpy(at(dst), at(src), head);
+    streamLines(src + head, dst + head, run - head - tail, ahead);
+    if (tail > 0) std::memcpy(at(dst + run - tail), at(src + run - tail), tail);
+  });
+  _mm_sfence();
+}
+#else
+void streamRows(const Layout& layout, Store) { copyRows(layout); }
+#endif
+
+// A loop over a few channels would spend its time starting and stopping.
+Layout withLongRowsFirst(Layout layout) {
+  constexpr uint64_t kFewRows = 8;
+  for (int a = 1; a < layout.rank && layout.axes[0].size < kFewRows; ++a) {
+    const auto& [size, stride] = layout.axes[a];
+    const bool isNear = std::max(magnitude(stride[kSrc]), magnitude(stride[kDst])) < kLineBytes;
+    if (isNear && size >= 2 * kFewRows) std::swap(layout.axes[0], layout.axes[a]);
+  }
+  return layout;
+}
+
+void copyElements(const Layout& layout) {
+  if (isTranspose(layout)) return transpose(layout);
+  const std::optional<Shuffle> shuffle = Shuffle::of(layout);
+  const Layout rest = withLongRowsFirst(shuffle ? shuffle->run(layout) : layout);
+  if (rest.rows() == 0) return;
+  if (rest.run < 2) return copyShortRows<1>(rest);
+  if (rest.run < 4) return copyShortRows<2>(rest);
+  if (rest.run < 8) return copyShortRows<4>(rest);
+  copyShortRows<8>(rest);
+}
+
+// Whether a line of the destination takes each element from another, distant row of the source.
+bool needsBuffers(const Layout& layout, Store store) {
+  constexpr uint64_t kDistantBytes = 512;
+  constexpr uint64_t kPrefetchedRows = 16;  // The hardware follows so many by itself.
+  if (store != Store::kBuffered || layout.run >= kVectorBytes) return false;
+  if (!sharesSourceLines(layout)) return false;
+  return std::any_of(
+      layout.axes.begin(), layout.axes.begin() + layout.fastestAxis(kSrc), [](const Axis& axis) {
+        return axis.size > kPrefetchedRows && magnitude(axis.stride[kSrc]) >= kDistantBytes;
+      });
+}
+
+// Transposes between two buffers in the cache, so that memory is read and written in whole rows.
+// Inlined, it would put them on the stack of every copy.
+[[gnu::noinline]] void transposeInBuffers(const Layout& layout) {
+  constexpr uint64_t kBufferBytes = 32768;
+  alignas(kLineBytes) std::array<char, 2 * kBufferBytes> buffers;
+  const auto before = reinterpret_cast<uint64_t>(buffers.data());
+  const uint64_t after = before + kBufferBytes;
+  const Tiling tiling(layout, kBufferBytes);
+  for (uint64_t index = 0; index < tiling.count(); ++index) {
+    Layout tile = tiling.tile(index);
+    tile.normalize(kSrc);
+    copy(tile.withDense(kSrc, before), Store::kCached);
+    const Layout rest = tile.withDense(kDst, before);
+    copy(rest.withDense(kSrc, after), Store::kCached);
+    copy(rest.withDense(kDst, after), Store::kStreamed);
+  }
+}
+
+}  // namespace
+
+// A thin row takes a cache line all the same, unless it shares a vector with its neighbours.
+uint64_t weightOf(const Layout& layout, Store store) {
+  if (layout.run >= 256 || layout.rank == 0) return 1;
+  if (isTranspose(layout) || needsBuffers(layout, store) || Shuffle::of(layout)) return 2;
+  return std::clamp<uint64_t>(256 / layout.run, 2, 32);
+}
+
+void copy(const Layout& layout, Store store) {
+  const uint64_t run = layout.run;
+  if (needsBuffers(layout, store)) return transposeInBuffers(layout);
+  if (run < kVectorBytes) return copyElements(layout);
+  if (run < 32) return copyShortRows<16>(layout);
+  if (run < 64) return copyShortRows<32>(layout);
+  if (run <= 128) return copyShortRows<64>(layout);
+  if (store != Store::kCached && run >= kStreamedRowBytes) return streamRows(layout, store);
+  copyRows(layout);
+}
+
+// Rows lie whole elements apart, so all of them can be copied from one short run of the pattern.
+void fill(const Layout& layout, uint64_t pattern, Store store) {
+  constexpr uint64_t kSourceBytes = 4096;
+  alignas(kLineBytes) std::array<uint64_t, kSourceBytes / 8> source;
+  const uint64_t words = ceilDiv(std::min(layout.run, kSourceBytes), 8);
+  std::fill_n(source.begin(), words,
+              std::rotr(pattern, static_cast<int>(layout.address[kDst] % 8 * 8)));
+  Layout part = layout;
+  for (int a = 0; a < part.rank; ++a) part.axes[a].stride[kSrc] = 0;
+  for (uint64_t done = 0; done < layout.run; done += kSourceBytes) {
+    part.address = {reinterpret_cast<uint64_t>(source.data()), layout.address[kDst] + done};
+    part.run = std::min(layout.run - done, kSourceBytes);
+    copy(part, store);
+  }
+}
+
+}  // namespace m3d::host

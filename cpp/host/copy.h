@@ -1,0 +1,25 @@
+// The strided loops of one host thread.
+#pragma once
+
+#include "geometry/layout.h"
+
+namespace m3d {
+
+// Where long rows are left once written.
+enum class Store : uint8_t {
+  kCached,
+  kStreamed,  // In memory. The quickest for the host, but it slows a device that reads meanwhile.
+  kDemoted,   // In the cache that the cores share, where that can be asked for; else as kStreamed.
+  kBuffered,  // As kStreamed, and so are the rows of a transpose, by way of a buffer.
+};
+
+namespace host {
+
+// These layouts are normalized for kDst.
+void copy(const Layout& layout, Store store);
+void fill(const Layout& layout, uint64_t pattern, Store store);
+// What a byte costs, next to one in a long row.
+uint64_t weightOf(const Layout& layout, Store store);
+
+}  // namespace host
+}  // namespace m3d

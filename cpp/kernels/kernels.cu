@@ -1,0 +1,102 @@
+// The GPU's entry points for kernels/kernel.h. `npm run ptx` compiles them to kernels.ptx.
+#include "kernels/kernel.h"
+
+namespace m3d::kernel {
+
+// The surface functions know CUDA's vector types only.
+template <class Word>
+struct Texel {
+  using Type = Word;
+};
+template <>
+struct Texel<uint64_t> {
+  using Type = unsigned long long;
+};
+template <>
+struct Texel<Word16> {
+  using Type = ulonglong2;
+};
+
+template <class Word>
+M3D_KERNEL Word loadSurface(Access access, uint64_t surface, Coordinates at) {
+  typename Texel<Word>::Type texel;
+  if (access == Access::kSurface3D) {
+    surf3Dread(&texel, surface, at.x, at.y, at.z);
+  } else if (access == Access::kSurface2DLayered) {
+    surf2DLayeredread(&texel, surface, at.x, at.y, at.z);
+  } else if (access == Access::kSurface2D) {
+    surf2Dread(&texel, surface, at.x, at.y);
+  } else if (access == Access::kSurface1DLayered) {
+    surf1DLayeredread(&texel, surface, at.x, at.z);
+  } else {
+    surf1Dread(&texel, surface, at.x);
+  }
+  return reinterpret_cast<Word&>(texel);
+}
+
+template <class Word>
+M3D_KERNEL void storeSurface(Access access, uint64_t surface, Coordinates at, Word word) {
+  const auto texel = reinterpret_cast<typename Texel<Word>::Type&>(word);
+  if (access == Access::kSurface3D) {
+    surf3Dwrite(texel, surface, at.x, at.y, at.z);
+  } else if (access == Access::kSurface2DLayered) {
+    surf2DLayeredwrite(texel, surface, at.x, at.y, at.z);
+  } else if (access == Access::kSurface2D) {
+    surf2Dwrite(texel, surface, at.x, at.y);
+  } else if (access == Access::kSurface1DLayered) {
+    surf1DLayeredwrite(texel, surface, at.x, at.z);
+  } else {
+    surf1Dwrite(texel, surface, at.x);
+  }
+}
+
+template <class Word>
+M3D_KERNEL Word loadCoveringWord(uint64_t address) {
+  return wordAt<Word>(address);
+}
+
+struct Threads {
+  template <class Body>
+  M3D_KERNEL void each(Body body) const {
+    body(threadIdx.x);
+  }
+  M3D_KERNEL void barrier() const { __syncthreads(); }
+};
+
+extern __shared__ Word16 shared[];
+
+extern "C" __global__ void __launch_bounds__(kThreads)
+    copySimple(const __grid_constant__ Shape shape, Addresses at) {
+  runSimpleThread(shape, at, blockIdx.x, threadIdx.x);
+}
+
+extern "C" __global__ void __launch_bounds__(kThreads, 4)
+    copyOne(const __grid_constant__ Shape shape, Addresses at) {
+  runBlock(shape, at, blockIdx.x, shared, Threads{});
+}
+
+extern "C" __global__ void __launch_bounds__(kThreads, 5)
+    copyPermuted(const __grid_constant__ Shape shape, Addresses at,
+                 const __grid_constant__ Permute permute) {
+  permuteTile(shape, permute, at, blockIdx.x, shared, Threads{});
+}
+
+extern "C" __global__ void __launch_bounds__(kThreads, 4) copyMany(const Task* table) {
+  // The table may be in host memory, so each block reads its part just once.
+  __shared__ Task task;
+  __shared__ Shape shape;
+  __shared__ Permute permute;
+  const auto fetch = [table](auto& to, uint32_t offset) {
+    if (threadIdx.x < sizeof(to) / 8) {
+      reinterpret_cast<uint64_t*>(&to)[threadIdx.x] =
+          reinterpret_cast<const uint64_t*>(table)[offset / 8 + threadIdx.x];
+    }
+    __syncthreads();
+  };
+  fetch(task, blockIdx.x * sizeof(Task));
+  fetch(shape, task.shapeOffset);
+  if (shape.mode == Mode::kPermute) fetch(permute, task.shapeOffset + sizeof(Shape));
+  runTask(task, shape, permute, shared, Threads{});
+}
+
+}  // namespace m3d::kernel

@@ -1,0 +1,117 @@
+#include "kernels/launch.h"
+
+#include <algorithm>
+
+namespace m3d {
+namespace {
+
+using kernel::Access;
+using kernel::Mode;
+
+Access accessOf(const Memory* memory) {
+  if (memory == nullptr) return Access::kPattern;
+  return memory->kind() == Kind::kArray ? memory->allocation->array.access() : Access::kLinear;
+}
+
+bool isLinear(const kernel::Shape& shape) {
+  return shape.dstAccess == Access::kLinear && shape.srcAccess <= Access::kPattern;
+}
+
+// Whether the destination holds the rows back to back, in the order of the axes.
+bool isPacked(const Layout& layout) {
+  auto stride = static_cast<int64_t>(layout.run);
+  for (int a = 0; a < layout.rank; stride *= static_cast<int64_t>(layout.axes[a++].size)) {
+    if (layout.axes[a].stride[kDst] != stride) return false;
+  }
+  return true;
+}
+
+// An array keeps neighbouring rows in one sector, so a warp should write several of them at once.
+void cutIntoStrips(Layout& layout) {
+  constexpr int64_t kStripBytes = 128;
+  if (layout.rank == 0 || layout.rank == kMaxRank || layout.run % kStripBytes != 0) return;
+  ++layout.rank;
+  std::shift_right(layout.axes.begin() + 1, layout.axes.begin() + layout.rank, 1);
+  layout.axes[1] = {layout.run / kStripBytes, {kStripBytes, kStripBytes}};
+  layout.run = kStripBytes;
+}
+
+void shapeRows(kernel::Shape& shape, const Layout& layout, const Allocation& target) {
+  const int64_t word = shape.wordBytes;
+  const bool writesHost = target.kind == Kind::kPinned;
+  const bool hasGaps = layout.rank > 0 && magnitude(layout.axes[0].stride[kDst]) > layout.run;
+  // A partly written sector that leaves the cache costs the GPU's memory a slow read and rewrite.
+  shape.fetchesEdges = hasGaps && layout.bytes() >= tuning::kFetchedEdgesBytes &&
+                       layout.splits(kSectorBytes, 0) && target.kind == Kind::kDevice &&
+                       !target.imported;
+  // The ragged ends of realigned rows would each cross the link as a write of their own.
+  const uint64_t realignFrom =
+      writesHost ? tuning::kDirectRowBytes : tuning::kRealignRowWords * word;
+  const bool packs = writesHost && shape.srcAccess == Access::kLinear && word < 16 &&
+                     layout.run >= 16 && isPacked(layout);
+
+  if (packs) {
+    shape.mode = Mode::kPack;
+    addAxis(shape.walk, {layout.run, {}});
+  } else if (isLinear(shape) && (word < 16 || shape.fetchesEdges) && layout.run >= realignFrom) {
+    shape.mode = Mode::kRealign;
+    addAxis(shape.walk, {ceilDiv(layout.run + 16 - word, 16), {}});
+  } else if (layout.run > shape.wordBytes || layout.rank == 0) {
+    addAxis(shape.walk, {layout.run / word, {word, word}});
+  }
+  if (shape.mode != Mode::kWords && layout.rank == 0) addAxis(shape.walk, {1, {}});
+  for (int a = 0; a < layout.rank; ++a) addAxis(shape.walk, layout.axes[a]);
+  if (!packs) return;
+  shape.run = layout.bytes();
+  shape.walk.items = ceilDiv(shape.run + kernel::kPackedLineBytes, 16);
+}
+
+bool isSimple(const kernel::Shape& shape, const Layout& layout) {
+  const auto isNear = [&](Side side) {
+    const Range range = layout.range(side);
+    return range.end - range.begin <= INT32_MAX;
+  };
+  return (shape.mode == Mode::kWords || shape.mode == Mode::kRealign) && isLinear(shape) &&
+         shape.walk.rank <= kernel::kSimpleRank && isNear(kSrc) && isNear(kDst);
+}
+
+uint32_t blocksOfItems(const kernel::Shape& shape, bool asSimple) {
+  const uint32_t itemBytes = shape.mode == Mode::kWords ? shape.wordBytes : 16;
+  return ceilDiv(shape.walk.items,
+                 uint64_t{kernel::kThreads} * kernel::itemsPerThread(asSimple, itemBytes));
+}
+
+}  // namespace
+
+void addAxis(kernel::Walk& walk, const Axis& axis) {
+  const uint32_t shift = ceilLog2(axis.size);
+  const uint64_t magic = (((uint64_t{1} << shift) - axis.size) << 32) / axis.size + 1;
+  walk.items = (walk.rank == 0 ? 1 : walk.items) * axis.size;
+  walk.axes[walk.rank++] = {static_cast<uint32_t>(axis.size), static_cast<uint32_t>(magic), shift,
+                            axis.stride[kSrc], axis.stride[kDst]};
+}
+
+Launch::Launch(const Copy& copy) {
+  Layout layout = copy.layout;
+  // Scattered accesses cost far more over the link than on the device, so items follow the host's
+  // order, and need no tiles.
+  const bool crossesLink = copy.isPinned(kSrc) != copy.isPinned(kDst);
+  if (crossesLink && copy.isPinned(kSrc)) layout.normalize(kSrc);
+  if (!crossesLink && copy.memory[kDst]->kind() == Kind::kArray) cutIntoStrips(layout);
+  at = {layout.address[kSrc], layout.address[kDst]};
+  shape.srcAccess = accessOf(copy.memory[kSrc]);
+  shape.dstAccess = accessOf(copy.memory[kDst]);
+  shape.srcObject = copy.isFill() ? copy.pattern : copy.memory[kSrc]->allocation->surface;
+  shape.dstObject = copy.memory[kDst]->allocation->surface;
+  shape.wordBytes = layout.alignment();
+  shape.run = layout.run;
+
+  if (shape.srcAccess == Access::kLinear && shape.dstAccess == Access::kLinear) {
+    if (shapePermute(*this, copy) || (!crossesLink && shapeTiles(*this, layout))) return;
+  }
+  shapeRows(shape, layout, *copy.memory[kDst]->allocation);
+  blocks = blocksOfItems(shape, false);
+  if (isSimple(shape, layout)) simpleBlocks = blocksOfItems(shape, true);
+}
+
+}  // namespace m3d
