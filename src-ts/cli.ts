@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 // `cuda-memcpy3d info`: the driver, the devices and their measured rates.
-import { sizeOf } from './axes';
+import { sizeOf } from './base/axes';
 import {
   CudaError,
   copy,

@@ -1,20 +1,20 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 export type { DeviceStats, Explanation, Route } from '../binding';
-export type { ArrayDescriptor, ArrayFormat, CudaArray, MipmappedArray } from './array';
-export { ArrayFlags } from './array';
-export type { BatchItem, PreparedBatch } from './copy';
-export { copy, copyBatch, copyBatchSync, copySync, explain, prepare } from './copy';
-export { type Descriptor, MemoryType } from './descriptor';
-export type { AllocOptions, Device } from './device';
-export type { DType, TypedArray, TypedArrays } from './dtype';
-export { CudaError } from './errors';
-export type { HostMemory, Memory, PitchedMemory } from './memory';
-export type { DeviceName, DeviceOptions, GpuInfo } from './open';
-export { driverVersion, listDevices, openDevice } from './open';
-export type { AxisSlice } from './slicing';
-export type { CudaEvent, Stream } from './stream';
-export type { ViewLike } from './strided';
-export type { CopyOptions, CopyReport, SyncOptions } from './submit';
+export type { BatchItem, PreparedBatch } from './api/copy';
+export { copy, copyBatch, copyBatchSync, copySync, explain, prepare } from './api/copy';
+export { type Descriptor, MemoryType } from './api/descriptor';
+export type { AllocOptions, Device } from './api/device';
+export type { DeviceName, DeviceOptions, GpuInfo } from './api/open';
+export { driverVersion, listDevices, openDevice } from './api/open';
+export type { DType, TypedArray, TypedArrays } from './base/dtype';
+export { CudaError } from './base/errors';
+export type { HostMemory, Memory, PitchedMemory } from './resources/memory';
+export type { CudaEvent, Stream } from './resources/stream';
+export type { ViewLike } from './submission/strided';
+export type { CopyOptions, CopyReport, SyncOptions } from './submission/submit';
+export type { ArrayDescriptor, ArrayFormat, CudaArray, MipmappedArray } from './views/array';
+export { ArrayFlags } from './views/array';
+export type { AxisSlice } from './views/slicing';
 export type {
   CudaArrayInterface,
   HostArray,
@@ -23,5 +23,5 @@ export type {
   View,
   ViewOf,
   Volume,
-} from './view';
-export { view } from './view';
+} from './views/view';
+export { view } from './views/view';

@@ -1,10 +1,10 @@
 // Hooks for the tests and the benchmark. The package does not export them.
 import type { Route } from '../binding';
-import type { Device } from './device';
-import { native } from './native';
-import { CPU, type DeviceOptions, openOrdinal } from './open';
-import { schedule } from './pump';
-import type { Stream } from './stream';
+import { native } from './addon/native';
+import { schedule } from './addon/pump';
+import type { Device } from './api/device';
+import { CPU, type DeviceOptions, openOrdinal } from './api/open';
+import type { Stream } from './resources/stream';
 
 /** A CPU device that takes a GPU's routes and runs its kernel, on asynchronous queues. */
 export function openSimulatedGpu({

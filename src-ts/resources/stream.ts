@@ -1,8 +1,8 @@
-import type { Id } from '../binding';
-import { invalid } from './errors';
+import type { Id } from '../../binding';
+import { native } from '../addon/native';
+import { completion, recheck, schedule } from '../addon/pump';
+import { invalid } from '../base/errors';
 import { encodeIpc } from './ipc';
-import { native } from './native';
-import { completion, recheck, schedule } from './pump';
 import { DeviceResource } from './resource';
 
 function eventId(event: unknown, field: string): Id {

@@ -1,9 +1,15 @@
 // Reads strided arrays as other libraries make them, and writes them into messages.
-import { denseStride, readAxes, readShape, sizeOf } from './axes';
-import { integer, object } from './check';
-import { type DType, type ElementType, elementType, elementTypeOf, type TypedArray } from './dtype';
-import { CudaError, invalid } from './errors';
-import type { Storage } from './memory';
+import { denseStride, readAxes, readShape, sizeOf } from '../base/axes';
+import { integer, object } from '../base/check';
+import {
+  type DType,
+  type ElementType,
+  elementType,
+  elementTypeOf,
+  type TypedArray,
+} from '../base/dtype';
+import { CudaError, invalid } from '../base/errors';
+import type { Storage } from '../resources/memory';
 import { type Message, MOVED, VIEWS } from './message';
 import { type HostBytes, type Operand, toOperand } from './operand';
 

@@ -1,25 +1,31 @@
-import type { DeviceStats, Id, MemoryKindCode } from '../binding';
+import type { DeviceStats, Id, MemoryKindCode } from '../../binding';
+import { native } from '../addon/native';
+import { completion, recheck } from '../addon/pump';
+import { readShape, sizeOf } from '../base/axes';
+import { address, count, fields, integer } from '../base/check';
+import { type DType, elementType } from '../base/dtype';
+import { invalid } from '../base/errors';
+import { decodeIpc } from '../resources/ipc';
+import { HostMemory, Memory, PitchedMemory, TOKEN_PREFIX } from '../resources/memory';
+import { Resource } from '../resources/resource';
+import { CudaEvent, Stream } from '../resources/stream';
+import { toBytes } from '../submission/operand';
+import {
+  type CopyOptions,
+  type Operation,
+  type SyncOptions,
+  submit,
+  submitSync,
+} from '../submission/submit';
 import {
   type ArrayDescriptor,
   type ArrayFormat,
   type CudaArray,
   createArrays,
   MipmappedArray,
-} from './array';
-import { readShape, sizeOf } from './axes';
-import { address, count, fields, integer } from './check';
+} from '../views/array';
+import { checkedView, Volume } from '../views/view';
 import { type Descriptor, writeDescriptor } from './descriptor';
-import { type DType, elementType } from './dtype';
-import { invalid } from './errors';
-import { decodeIpc } from './ipc';
-import { HostMemory, Memory, PitchedMemory, TOKEN_PREFIX } from './memory';
-import { native } from './native';
-import { toBytes } from './operand';
-import { completion, recheck } from './pump';
-import { Resource } from './resource';
-import { CudaEvent, Stream } from './stream';
-import { type CopyOptions, type Operation, type SyncOptions, submit, submitSync } from './submit';
-import { checkedView, Volume } from './view';
 
 export interface AllocOptions {
   /** Skips the zeroing, so the memory may show bytes of an earlier allocation. */

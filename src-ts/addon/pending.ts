@@ -1,6 +1,6 @@
 // The resolvers of the promises in flight. A Map alone, growing and shrinking with each burst of
 // calls, would be a third of a small copy's cost.
-import type { Ticket } from '../binding';
+import type { Ticket } from '../../binding';
 
 type Resolve = (outcome?: Promise<void>) => void;
 

@@ -1,11 +1,11 @@
 import { inspect } from 'node:util';
-import type { Id } from '../binding';
-import { count, fields, optionalCount } from './check';
-import type { Device } from './device';
-import { elementType } from './dtype';
-import { CudaError, invalid } from './errors';
-import { Storage } from './memory';
-import { native } from './native';
+import type { Id } from '../../binding';
+import { native } from '../addon/native';
+import type { Device } from '../api/device';
+import { count, fields, optionalCount } from '../base/check';
+import { elementType } from '../base/dtype';
+import { CudaError, invalid } from '../base/errors';
+import { Storage } from '../resources/memory';
 import { type View, view } from './view';
 
 /** The driver's `CUDA_ARRAY3D_…` bits. */

@@ -1,5 +1,5 @@
 // Writes the numbers that carry copies to the addon. binding.d.ts gives the format.
-import { Storage } from './memory';
+import { Storage } from '../resources/memory';
 import type { Operand } from './operand';
 import type { Strided } from './strided';
 

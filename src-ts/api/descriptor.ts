@@ -1,9 +1,9 @@
-import type { CudaArray } from './array';
-import { count, fields, optionalCount } from './check';
-import { CudaError, invalid } from './errors';
-import type { HostMemory, Memory } from './memory';
-import { DESCRIPTOR, type Message } from './message';
-import { type HostBytes, toOperand } from './operand';
+import { count, fields, optionalCount } from '../base/check';
+import { CudaError, invalid } from '../base/errors';
+import type { HostMemory, Memory } from '../resources/memory';
+import { DESCRIPTOR, type Message } from '../submission/message';
+import { type HostBytes, toOperand } from '../submission/operand';
+import type { CudaArray } from '../views/array';
 
 export const MemoryType = Object.freeze({ HOST: 1, DEVICE: 2, ARRAY: 3, UNIFIED: 4 } as const);
 export type MemoryType = (typeof MemoryType)[keyof typeof MemoryType];

@@ -1,14 +1,20 @@
-import type { Explanation } from '../binding';
-import { object } from './check';
+import type { Explanation } from '../../binding';
+import { native } from '../addon/native';
+import { object } from '../base/check';
+import type { DType } from '../base/dtype';
+import { CudaError, invalid } from '../base/errors';
+import { Resource } from '../resources/resource';
+import { BATCH, type Message, withMessage } from '../submission/message';
+import { type ViewLike, writeViews } from '../submission/strided';
+import {
+  type CopyOptions,
+  type Operation,
+  type SyncOptions,
+  submit,
+  submitSync,
+} from '../submission/submit';
+import type { ViewOf } from '../views/view';
 import { type Descriptor, writeDescriptor } from './descriptor';
-import type { DType } from './dtype';
-import { CudaError, invalid } from './errors';
-import { BATCH, type Message, withMessage } from './message';
-import { native } from './native';
-import { Resource } from './resource';
-import { type ViewLike, writeViews } from './strided';
-import { type CopyOptions, type Operation, type SyncOptions, submit, submitSync } from './submit';
-import type { ViewOf } from './view';
 
 export type BatchItem = { dst: ViewLike; src: ViewLike } | Descriptor;
 

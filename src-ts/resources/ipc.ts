@@ -1,7 +1,7 @@
 // The JSON that takes memory, a view or an event to another process.
-import { count } from './check';
-import type { DType } from './dtype';
-import { invalid } from './errors';
+import { count } from '../base/check';
+import type { DType } from '../base/dtype';
+import { invalid } from '../base/errors';
 
 interface IpcMemory {
   handle: Uint8Array;

@@ -1,6 +1,6 @@
 // Gives the engine turns on the event loop, and settles promises with what it reports.
 import timers from 'node:timers';
-import type { Ticket } from '../binding';
+import type { Ticket } from '../../binding';
 import { native } from './native';
 import { addPending, takePending } from './pending';
 

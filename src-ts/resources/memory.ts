@@ -1,10 +1,10 @@
 import { constants } from 'node:buffer';
 import { randomUUID } from 'node:crypto';
-import type { Id } from '../binding';
-import type { Device } from './device';
-import { unsupported } from './errors';
+import type { Id } from '../../binding';
+import { native } from '../addon/native';
+import type { Device } from '../api/device';
+import { unsupported } from '../base/errors';
 import { encodeIpc } from './ipc';
-import { native } from './native';
 import { DeviceResource, releaseWith } from './resource';
 
 export const TOKEN_PREFIX = 'cuda-memcpy3d:';

@@ -1,6 +1,7 @@
 import { inspect } from 'node:util';
-import { denseStride, intern, sizeOf } from './axes';
-import { fields } from './check';
+import { native } from '../addon/native';
+import { denseStride, intern, sizeOf } from '../base/axes';
+import { fields } from '../base/check';
 import {
   type DType,
   type DTypeOf,
@@ -8,14 +9,12 @@ import {
   elementBits,
   type TypedArray,
   type TypedArrays,
-} from './dtype';
-import { CudaError, invalid, unsupported } from './errors';
-import { encodeIpc } from './ipc';
-import { Memory, Storage } from './memory';
-import { FILL, FRESH_RESULT, VIEWS, withMessage } from './message';
-import { native } from './native';
-import type { HostBytes, Operand } from './operand';
-import { type AxisSlice, axisIndex, select } from './slicing';
+} from '../base/dtype';
+import { CudaError, invalid, unsupported } from '../base/errors';
+import { encodeIpc } from '../resources/ipc';
+import { Memory, Storage } from '../resources/memory';
+import { FILL, FRESH_RESULT, VIEWS, withMessage } from '../submission/message';
+import type { HostBytes, Operand } from '../submission/operand';
 import {
   Strided,
   toStrided,
@@ -24,8 +23,9 @@ import {
   writeShape,
   writeView,
   writeViews,
-} from './strided';
-import { type CopyOptions, type Operation, submit } from './submit';
+} from '../submission/strided';
+import { type CopyOptions, type Operation, submit } from '../submission/submit';
+import { type AxisSlice, axisIndex, select } from './slicing';
 
 /** What `read()` gives. It is a `ViewLike` too. */
 export interface HostArray<D extends DType = DType> {

@@ -1,7 +1,7 @@
-import { count, fields } from './check';
+import { defaultThreads, native } from '../addon/native';
+import { count, fields } from '../base/check';
+import { invalid } from '../base/errors';
 import { Device } from './device';
-import { invalid } from './errors';
-import { defaultThreads, native } from './native';
 
 export type DeviceName = 'auto' | 'cpu' | 'cuda' | `cuda:${number}` | number;
 

@@ -1,13 +1,13 @@
 // The one way from a public call to the engine: options, cancellation, errors and diagnostics.
 import { channel } from 'node:diagnostics_channel';
-import type { Id, Ticket } from '../binding';
-import { abortableOutcome, checkSignal } from './abort';
-import { fields } from './check';
-import { invalid } from './errors';
+import type { Id, Ticket } from '../../binding';
+import { abortableOutcome, checkSignal } from '../addon/abort';
+import { native } from '../addon/native';
+import { outcome, recheck } from '../addon/pump';
+import { fields } from '../base/check';
+import { invalid } from '../base/errors';
+import { Stream } from '../resources/stream';
 import { CANCELLABLE, Message, SYNC } from './message';
-import { native } from './native';
-import { outcome, recheck } from './pump';
-import { Stream } from './stream';
 
 export interface SyncOptions {
   /** The default is the default stream of the memory's device. */

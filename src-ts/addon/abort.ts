@@ -1,6 +1,6 @@
 import { addAbortListener } from 'node:events';
-import type { Ticket } from '../binding';
-import { invalid } from './errors';
+import type { Ticket } from '../../binding';
+import { invalid } from '../base/errors';
 import { native } from './native';
 import { outcome, schedule } from './pump';
 

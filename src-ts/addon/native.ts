@@ -1,8 +1,8 @@
 import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import bindings from 'bindings';
-import type { Addon } from '../binding';
-import { CudaError, unsupported } from './errors';
+import type { Addon } from '../../binding';
+import { CudaError, unsupported } from '../base/errors';
 
 const NAME = 'cuda_memcpy3d.node';
 
@@ -15,7 +15,7 @@ function loadAddon(): Addon {
   try {
     return bindings({
       bindings: NAME,
-      module_root: join(__dirname, '..'),
+      module_root: join(__dirname, '../..'),
       try: chosen ? [[chosen]] : places,
     });
   } catch (cause) {

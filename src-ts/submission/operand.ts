@@ -1,7 +1,7 @@
 import { types } from 'node:util';
-import { elementTypeOf } from './dtype';
-import { CudaError, invalid } from './errors';
-import { Storage } from './memory';
+import { elementTypeOf } from '../base/dtype';
+import { CudaError, invalid } from '../base/errors';
+import { Storage } from '../resources/memory';
 
 /** Host bytes in any of JavaScript's forms. */
 export type HostBytes = ArrayBufferView | ArrayBufferLike;

@@ -1,4 +1,4 @@
-import { CudaError, invalid } from './errors';
+import { CudaError, invalid } from '../base/errors';
 
 /** All of an axis, one index (which drops the axis), or a range. Negative indices count from the end. */
 export type AxisSlice =

@@ -1,7 +1,7 @@
 import { inspect } from 'node:util';
-import type { Id } from '../binding';
-import type { Device } from './device';
-import { native } from './native';
+import type { Id } from '../../binding';
+import { native } from '../addon/native';
+import type { Device } from '../api/device';
 
 const collected = new FinalizationRegistry<Id>((id) => native.release(id));
 
