@@ -27,6 +27,12 @@ import {
 import { checkedView, Volume } from '../views/view';
 import { type Descriptor, writeDescriptor } from './descriptor';
 
+declare module '../resources/resource' {
+  interface Owners {
+    device: Device;
+  }
+}
+
 export interface AllocOptions {
   /** Skips the zeroing, so the memory may show bytes of an earlier allocation. */
   uninitialized?: boolean;

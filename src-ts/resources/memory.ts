@@ -2,10 +2,9 @@ import { constants } from 'node:buffer';
 import { randomUUID } from 'node:crypto';
 import type { Id } from '../../binding';
 import { native } from '../addon/native';
-import type { Device } from '../api/device';
 import { unsupported } from '../base/errors';
 import { encodeIpc } from './ipc';
-import { DeviceResource, releaseWith } from './resource';
+import { DeviceResource, type OwningDevice, releaseWith } from './resource';
 
 export const TOKEN_PREFIX = 'cuda-memcpy3d:';
 
@@ -17,7 +16,7 @@ export abstract class Storage extends DeviceResource {
   readonly byteLength: number;
 
   /** @internal */
-  constructor(id: Id, device: Device, byteLength: number) {
+  constructor(id: Id, device: OwningDevice, byteLength: number) {
     super(id, device);
     this.byteLength = byteLength;
   }
@@ -62,7 +61,7 @@ export class PitchedMemory extends Memory {
   readonly height: number;
 
   /** @internal */
-  constructor(id: Id, device: Device, byteLength: number, pitch: number, height: number) {
+  constructor(id: Id, device: OwningDevice, byteLength: number, pitch: number, height: number) {
     super(id, device, byteLength);
     this.pitch = pitch;
     this.height = height;
@@ -77,7 +76,7 @@ export class HostMemory extends Memory {
   /** @internal */
   constructor(
     id: Id,
-    device: Device,
+    device: OwningDevice,
     byteLength: number,
     kind: HostMemory['kind'],
     bytes?: Uint8Array,

@@ -1,7 +1,6 @@
 import { inspect } from 'node:util';
 import type { Id } from '../../binding';
 import { native } from '../addon/native';
-import type { Device } from '../api/device';
 
 const collected = new FinalizationRegistry<Id>((id) => native.release(id));
 
@@ -60,11 +59,20 @@ export abstract class Resource {
   }
 }
 
+/**
+ * A device makes resources, and each names its device. api/device.ts adds `device: Device` here by
+ * module augmentation, so that the layers below it need not import it.
+ */
+// biome-ignore lint/suspicious/noEmptyInterface: only an interface can be augmented
+export interface Owners {}
+
+export type OwningDevice = Owners['device'];
+
 export abstract class DeviceResource extends Resource {
-  readonly device: Device;
+  readonly device: OwningDevice;
 
   /** @internal */
-  constructor(id: Id, device: Device) {
+  constructor(id: Id, device: OwningDevice) {
     super(id, device);
     this.device = device;
   }

@@ -1,7 +1,8 @@
 // Writes the numbers that carry copies to the addon. binding.d.ts gives the format.
+
+import type { ElementType } from '../base/dtype';
 import { Storage } from '../resources/memory';
 import type { Operand } from './operand';
-import type { Strided } from './strided';
 
 export const SYNC = 1;
 export const CANCELLABLE = 2;
@@ -17,6 +18,14 @@ const HEADER = 3;
 const LONGEST_RECORD = 24;
 const LARGEST_KEPT = 1 << 18;
 
+/** What a `MOVED` record takes over from the record before it. */
+export interface WrittenView {
+  readonly operand: Operand;
+  readonly type: ElementType;
+  readonly sizes: readonly number[];
+  readonly steps: readonly number[];
+}
+
 let spare: Message | undefined;
 
 export class Message {
@@ -26,8 +35,8 @@ export class Message {
   arrays: ArrayBufferView[] = [];
   flags = 0;
   /** The views of the last full record, while the records since have only moved them. */
-  lastDst: Strided | undefined;
-  lastSrc: Strided | undefined;
+  lastDst: WrittenView | undefined;
+  lastSrc: WrittenView | undefined;
   #length = HEADER;
   #records = 0;
 

@@ -10,7 +10,7 @@ import {
 } from '../base/dtype';
 import { CudaError, invalid } from '../base/errors';
 import type { Storage } from '../resources/memory';
-import { type Message, MOVED, VIEWS } from './message';
+import { type Message, MOVED, VIEWS, type WrittenView } from './message';
 import { type HostBytes, type Operand, toOperand } from './operand';
 
 /** An array as `zarrita`, `ndarray`, `@stdlib/ndarray` and `npyjs` give it. Slowest axis first. */
@@ -141,7 +141,7 @@ function checkMatch(dst: Strided, src: Strided): void {
 }
 
 /** Whether only the offset differs, as from one brick to the next. Views share their axes. */
-function isMoved(view: Strided, from: Strided | undefined): boolean {
+function isMoved(view: Strided, from: WrittenView | undefined): boolean {
   return (
     view.sizes === from?.sizes &&
     view.steps === from.steps &&

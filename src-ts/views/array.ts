@@ -1,11 +1,11 @@
 import { inspect } from 'node:util';
 import type { Id } from '../../binding';
 import { native } from '../addon/native';
-import type { Device } from '../api/device';
 import { count, fields, optionalCount } from '../base/check';
 import { elementType } from '../base/dtype';
 import { CudaError, invalid } from '../base/errors';
 import { Storage } from '../resources/memory';
+import type { OwningDevice } from '../resources/resource';
 import { type View, view } from './view';
 
 /** The driver's `CUDA_ARRAY3D_…` bits. */
@@ -58,7 +58,7 @@ export class CudaArray<F extends ArrayFormat = ArrayFormat> extends Storage {
   readonly descriptor: Readonly<Required<ArrayDescriptor<F>>>;
 
   /** @internal */
-  constructor(id: Id, device: Device, descriptor: Required<ArrayDescriptor<F>>) {
+  constructor(id: Id, device: OwningDevice, descriptor: Required<ArrayDescriptor<F>>) {
     const { Width, Height, Depth, Format, NumChannels } = descriptor;
     super(
       id,
@@ -122,7 +122,7 @@ export class MipmappedArray<F extends ArrayFormat = ArrayFormat> {
 
 /** `levels` is 0 for one array without mipmaps. */
 export function createArrays<F extends ArrayFormat>(
-  device: Device,
+  device: OwningDevice,
   descriptor: ArrayDescriptor<F>,
   levels: number,
   zeroed: boolean,

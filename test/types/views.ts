@@ -2,6 +2,7 @@ import {
   copy,
   copyBatch,
   copySync,
+  type Device,
   explain,
   openDevice,
   prepare,
@@ -75,4 +76,9 @@ export function mistakesDoNotCompile() {
   ct.slice('all');
   // @ts-expect-error a slice does not own its memory
   ct.slice(0).dispose();
+}
+
+export function resourcesNameTheirDevice() {
+  typeOf(device.alloc(1).device).is<Device>(true);
+  typeOf(device.stream.record().device).is<Device>(true);
 }
