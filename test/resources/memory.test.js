@@ -1,11 +1,11 @@
 const { types } = require('node:util');
 const { copy, explain, view } = require('cuda-memcpy3d');
-const { expectBytes, expectZeros, noise } = require('./support/bytes');
-const { checkAll, combinations } = require('./support/cases');
-const { describeOnDevices, expectHeldBy } = require('./support/harness');
-const { modelDescriptor } = require('./support/reference');
-const { DISPOSED, INVALID, expectRejection, expectThrow } = require('./support/refusals');
-const { Region } = require('./support/regions');
+const { expectBytes, expectZeros, noise } = require('../support/bytes');
+const { checkAll, combinations } = require('../support/cases');
+const { describeOnDevices, expectHeldBy } = require('../support/harness');
+const { modelDescriptor } = require('../support/reference');
+const { DISPOSED, INVALID, expectRejection, expectThrow } = require('../support/refusals');
+const { Region } = require('../support/regions');
 
 const ALLOCATORS = ['alloc', 'allocPinned', 'allocManaged'];
 

@@ -1,6 +1,6 @@
 const { inspect } = require('node:util');
 const { view } = require('cuda-memcpy3d');
-const { describeOnDevices } = require('./support/harness');
+const { describeOnDevices } = require('../support/harness');
 
 const ARRAY = { Width: 33, Height: 17, Depth: 5, Format: 'FLOAT', NumChannels: 2 };
 

@@ -1,19 +1,19 @@
 const { ArrayFlags, copy } = require('cuda-memcpy3d');
-const { partOf, recipeFor } = require('./support/arbitraries');
-const { bytesOf, expectBytes, noise } = require('./support/bytes');
-const { checkAll, combinations, drawForEach } = require('./support/cases');
-const { FORMAT_DTYPES } = require('./support/dtypes');
-const { describeOnDevices } = require('./support/harness');
-const { modelDescriptor } = require('./support/reference');
+const { partOf, recipeFor } = require('../support/arbitraries');
+const { bytesOf, expectBytes, noise } = require('../support/bytes');
+const { checkAll, combinations, drawForEach } = require('../support/cases');
+const { FORMAT_DTYPES } = require('../support/dtypes');
+const { describeOnDevices } = require('../support/harness');
+const { modelDescriptor } = require('../support/reference');
 const {
   DISPOSED,
   INVALID,
   OUT_OF_BOUNDS,
   expectRejection,
   expectThrow,
-} = require('./support/refusals');
-const { LINEAR_KINDS, MAIN_KINDS, Region, regionPool } = require('./support/regions');
-const { checkCopy, windowOn } = require('./support/windows');
+} = require('../support/refusals');
+const { LINEAR_KINDS, MAIN_KINDS, Region, regionPool } = require('../support/regions');
+const { checkCopy, windowOn } = require('../support/windows');
 
 const { LAYERED, SURFACE_LDST, CUBEMAP, TEXTURE_GATHER } = ArrayFlags;
 

@@ -1,10 +1,10 @@
 // Sizes that do not fit in 16 or 32 bits. `LARGE=1` turns on the tests that need about 9 GiB.
 const { copy, view } = require('cuda-memcpy3d');
-const { bytesOf, expectBytes, expectZeros, noise } = require('./support/bytes');
-const { checkAll, combinations } = require('./support/cases');
-const { describeOnDevices, withRoute } = require('./support/harness');
-const { modelDescriptor } = require('./support/reference');
-const { MAIN_KINDS, regionPool } = require('./support/regions');
+const { bytesOf, expectBytes, expectZeros, noise } = require('../support/bytes');
+const { checkAll, combinations } = require('../support/cases');
+const { describeOnDevices, withRoute } = require('../support/harness');
+const { modelDescriptor } = require('../support/reference');
+const { MAIN_KINDS, regionPool } = require('../support/regions');
 
 const GiB = 2 ** 30;
 const testLarge = process.env.LARGE === '1' ? test : test.skip;

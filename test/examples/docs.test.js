@@ -1,10 +1,10 @@
 // Runs each js block of the docs as a module. Its `// →` comments are the output it must print.
 const { readdirSync, readFileSync } = require('node:fs');
 const { join } = require('node:path');
-const { runNode } = require('./examples/support');
-const { hasGpu } = require('./support/devices');
+const { runNode } = require('./support');
+const { hasGpu } = require('../support/devices');
 
-const root = join(__dirname, '..');
+const root = join(__dirname, '../..');
 const docs = readdirSync(join(root, 'docs')).filter((name) => name.endsWith('.md'));
 
 for (const page of ['README.md', ...docs.map((name) => `docs/${name}`)]) {

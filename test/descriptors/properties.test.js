@@ -1,10 +1,10 @@
 const fc = require('fast-check');
-const { between, often, record } = require('./support/arbitraries');
-const { checkAll, drawForEach } = require('./support/cases');
-const { FORMAT_DTYPES, texelSize } = require('./support/dtypes');
-const { describeOnDevices, withRoute } = require('./support/harness');
-const { modelDescriptor } = require('./support/reference');
-const { LINEAR_KINDS, MAIN_KINDS, regionPool } = require('./support/regions');
+const { between, often, record } = require('../support/arbitraries');
+const { checkAll, drawForEach } = require('../support/cases');
+const { FORMAT_DTYPES, texelSize } = require('../support/dtypes');
+const { describeOnDevices, withRoute } = require('../support/harness');
+const { modelDescriptor } = require('../support/reference');
+const { LINEAR_KINDS, MAIN_KINDS, regionPool } = require('../support/regions');
 
 const margin = often(0, between(0, 3));
 

@@ -3,14 +3,14 @@
 const { readFileSync } = require('node:fs');
 const { crc32 } = require('node:zlib');
 const { MemoryType } = require('cuda-memcpy3d');
-const { checkAll } = require('./support/cases');
-const { describeOnDevices } = require('./support/harness');
-const { INVALID, OUT_OF_BOUNDS, expectRejection } = require('./support/refusals');
-const { regionPool } = require('./support/regions');
+const { checkAll } = require('../support/cases');
+const { describeOnDevices } = require('../support/harness');
+const { INVALID, OUT_OF_BOUNDS, expectRejection } = require('../support/refusals');
+const { regionPool } = require('../support/regions');
 
 const LINEAR_BYTES = 65536;
 
-const verdicts = readFileSync(`${__dirname}/fixtures/driver-verdicts.jsonl`, 'utf8')
+const verdicts = readFileSync(`${__dirname}/driver-verdicts.jsonl`, 'utf8')
   .trim()
   .split('\n')
   .map((line) => JSON.parse(line));

@@ -1,8 +1,8 @@
 const { MemoryType } = require('cuda-memcpy3d');
-const { bytesOf, expectBytes, noise } = require('./support/bytes');
-const { checkAll, combinations } = require('./support/cases');
-const { describeOnDevices } = require('./support/harness');
-const { modelDescriptor } = require('./support/reference');
+const { bytesOf, expectBytes, noise } = require('../support/bytes');
+const { checkAll, combinations } = require('../support/cases');
+const { describeOnDevices } = require('../support/harness');
+const { modelDescriptor } = require('../support/reference');
 
 const CUBE = { WidthInBytes: 4, Height: 4, Depth: 4 };
 

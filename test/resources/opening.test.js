@@ -1,8 +1,8 @@
 const { listDevices, openDevice } = require('cuda-memcpy3d');
-const { noise } = require('./support/bytes');
-const { hasGpu } = require('./support/devices');
-const { describeOnDevices, expectHeldBy } = require('./support/harness');
-const { DISPOSED, INVALID, expectRejection, expectThrow } = require('./support/refusals');
+const { noise } = require('../support/bytes');
+const { hasGpu } = require('../support/devices');
+const { describeOnDevices, expectHeldBy } = require('../support/harness');
+const { DISPOSED, INVALID, expectRejection, expectThrow } = require('../support/refusals');
 
 const GPU_NAMES = [undefined, 'cuda:0', 0];
 

@@ -1,10 +1,10 @@
-// Usage: node test/soak.js [COPIES]
+// Usage: node test/safety/soak.js [COPIES]
 // Makes a million mixed copies on the GPU (or the CPU device where there is none), verifies every
 // byte, and fails if host or device memory grows after the first quarter.
 const assert = require('node:assert/strict');
 const { copy, copyBatch, copySync, openDevice, view } = require('cuda-memcpy3d');
-const { collectGarbage, sleep } = require('./safety/support/async');
-const { expectBytes, MiB, noise } = require('./safety/support/bytes');
+const { collectGarbage, sleep } = require('./support/async');
+const { expectBytes, MiB, noise } = require('./support/bytes');
 
 const TOTAL = Number(process.argv[2] ?? 1_000_000);
 const PHASES = 8;

@@ -1,11 +1,11 @@
 // Copies that the host or a kernel makes with whole vectors, although their elements are narrower.
 // Each memory is just as large as its view, so that a sanitizer sees any access that overshoots.
 const { copyBatch } = require('cuda-memcpy3d');
-const { checkAll, combinations } = require('./support/cases');
-const { ONE_DTYPE_PER_SIZE, sizeOf } = require('./support/dtypes');
-const { describeOnDevices, withRoute } = require('./support/harness');
-const { product } = require('./support/reference');
-const { checkCopy, modelCopy, windowOn } = require('./support/windows');
+const { checkAll, combinations } = require('../support/cases');
+const { ONE_DTYPE_PER_SIZE, sizeOf } = require('../support/dtypes');
+const { describeOnDevices, withRoute } = require('../support/harness');
+const { product } = require('../support/reference');
+const { checkCopy, modelCopy, windowOn } = require('../support/windows');
 
 const MiB = 2 ** 20;
 

@@ -1,7 +1,7 @@
-const { expectBytes, expectZeros, noise } = require('./support/bytes');
-const { describeOnDevices, expectHeldBy } = require('./support/harness');
-const { DISPOSED, INVALID, expectRejection, expectThrow } = require('./support/refusals');
-const { holdStream } = require('../dist/testing');
+const { expectBytes, expectZeros, noise } = require('../support/bytes');
+const { describeOnDevices, expectHeldBy } = require('../support/harness');
+const { DISPOSED, INVALID, expectRejection, expectThrow } = require('../support/refusals');
+const { holdStream } = require('../../dist/testing');
 
 describeOnDevices('streams and events', (on) => {
   const bytes = noise(2 ** 21);

@@ -2,10 +2,10 @@
 const v8 = require('node:v8');
 const vm = require('node:vm');
 const { copy, explain, view } = require('cuda-memcpy3d');
-const { counting, expectBytes, noise } = require('./support/bytes');
-const { describeOnDevices, expectHeldBy } = require('./support/harness');
-const { range } = require('./support/reference');
-const { INVALID, expectThrow } = require('./support/refusals');
+const { counting, expectBytes, noise } = require('../support/bytes');
+const { describeOnDevices, expectHeldBy } = require('../support/harness');
+const { range } = require('../support/reference');
+const { INVALID, expectThrow } = require('../support/refusals');
 
 v8.setFlagsFromString('--expose-gc');
 const collectGarbage = vm.runInNewContext('gc');

@@ -1,12 +1,12 @@
 // Shapes that reach the special cases of the kernels, the host loop and the staging pipeline.
 const { copy, view } = require('cuda-memcpy3d');
-const { expectBytes, noise } = require('./support/bytes');
-const { checkAll, combinations } = require('./support/cases');
-const { ONE_DTYPE_PER_SIZE, sizeOf } = require('./support/dtypes');
-const { describeOnDevices } = require('./support/harness');
-const { product, range } = require('./support/reference');
-const { MAIN_KINDS, regionPool } = require('./support/regions');
-const { checkCopy, windowOn } = require('./support/windows');
+const { expectBytes, noise } = require('../support/bytes');
+const { checkAll, combinations } = require('../support/cases');
+const { ONE_DTYPE_PER_SIZE, sizeOf } = require('../support/dtypes');
+const { describeOnDevices } = require('../support/harness');
+const { product, range } = require('../support/reference');
+const { MAIN_KINDS, regionPool } = require('../support/regions');
+const { checkCopy, windowOn } = require('../support/windows');
 
 const MiB = 2 ** 20;
 

@@ -1,12 +1,12 @@
 const fc = require('fast-check');
-const { MAX_RANK, between, recipePair, record } = require('./support/arbitraries');
-const { bytesOf, expectBytes, noise } = require('./support/bytes');
-const { checkAll, drawForEach } = require('./support/cases');
-const { ARRAY_TYPES, DTYPES, sizeOf } = require('./support/dtypes');
-const { describeOnDevices } = require('./support/harness');
-const { denseStride, product, range } = require('./support/reference');
-const { LINEAR_KINDS, MAIN_KINDS, regionPool } = require('./support/regions');
-const { checkCopy, windowOn } = require('./support/windows');
+const { MAX_RANK, between, recipePair, record } = require('../support/arbitraries');
+const { bytesOf, expectBytes, noise } = require('../support/bytes');
+const { checkAll, drawForEach } = require('../support/cases');
+const { ARRAY_TYPES, DTYPES, sizeOf } = require('../support/dtypes');
+const { describeOnDevices } = require('../support/harness');
+const { denseStride, product, range } = require('../support/reference');
+const { LINEAR_KINDS, MAIN_KINDS, regionPool } = require('../support/regions');
+const { checkCopy, windowOn } = require('../support/windows');
 
 const CAPACITY = 2 ** 16;
 const RANKS = range(0, MAX_RANK + 1);

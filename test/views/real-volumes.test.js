@@ -2,10 +2,10 @@
 const { existsSync, readFileSync } = require('node:fs');
 const path = require('node:path');
 const { gunzipSync } = require('node:zlib');
-const { expectBytes } = require('./support/bytes');
-const { describeOnDevices } = require('./support/harness');
+const { expectBytes } = require('../support/bytes');
+const { describeOnDevices } = require('../support/harness');
 
-const folder = process.env.VOLUMES ?? path.join(__dirname, '../../shared/volumes');
+const folder = process.env.VOLUMES ?? path.join(__dirname, '../../../shared/volumes');
 const testWithVolumes = existsSync(folder) ? test : test.skip;
 
 const readVolume = (name) => readFileSync(path.join(folder, name));

@@ -4,10 +4,10 @@ const stdlibArray = require('@stdlib/ndarray-ctor');
 const { copy, view } = require('cuda-memcpy3d');
 const ndarray = require('ndarray');
 const npy = require('npyjs');
-const { bytesOf, counting, expectBytes } = require('./support/bytes');
-const { checkAll, combinations } = require('./support/cases');
-const { describeOnDevices } = require('./support/harness');
-const { range } = require('./support/reference');
+const { bytesOf, counting, expectBytes } = require('../support/bytes');
+const { checkAll, combinations } = require('../support/cases');
+const { describeOnDevices } = require('../support/harness');
+const { range } = require('../support/reference');
 
 /** Imports an ES module with Node's own loader, which jest's sandbox otherwise replaces. */
 const importModule = vm.runInThisContext('(name) => import(name)', {

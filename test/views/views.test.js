@@ -1,8 +1,8 @@
 const { copy, copySync, view } = require('cuda-memcpy3d');
-const { counting, expectBytes, noise } = require('./support/bytes');
-const { checkAll } = require('./support/cases');
-const { ARRAY_TYPES, DTYPES, sizeOf } = require('./support/dtypes');
-const { describeOnDevices } = require('./support/harness');
+const { counting, expectBytes, noise } = require('../support/bytes');
+const { checkAll } = require('../support/cases');
+const { ARRAY_TYPES, DTYPES, sizeOf } = require('../support/dtypes');
+const { describeOnDevices } = require('../support/harness');
 
 const layoutOf = ({ shape, stride, offset }) => [shape, stride, offset];
 

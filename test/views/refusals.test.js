@@ -1,13 +1,13 @@
 const { copy, copySync, explain, view } = require('cuda-memcpy3d');
-const { checkAll } = require('./support/cases');
-const { describeOnDevices } = require('./support/harness');
+const { checkAll } = require('../support/cases');
+const { describeOnDevices } = require('../support/harness');
 const {
   DISPOSED,
   INVALID,
   OUT_OF_BOUNDS,
   expectRejection,
   expectThrow,
-} = require('./support/refusals');
+} = require('../support/refusals');
 
 describe('view refusals', () => {
   const data = new Int16Array(7 * 11 * 13);

@@ -1,11 +1,11 @@
 const { copyBatch } = require('cuda-memcpy3d');
-const { expectBytes, noise } = require('./support/bytes');
-const { checkAll, combinations } = require('./support/cases');
-const { hasGpu, openers } = require('./support/devices');
-const { SMALL_STAGING, describeOnDevices, expectHeldBy } = require('./support/harness');
-const { modelDescriptor } = require('./support/reference');
-const { createRegion } = require('./support/regions');
-const { checkCopy, modelCopy, windowOn } = require('./support/windows');
+const { expectBytes, noise } = require('../support/bytes');
+const { checkAll, combinations } = require('../support/cases');
+const { hasGpu, openers } = require('../support/devices');
+const { SMALL_STAGING, describeOnDevices, expectHeldBy } = require('../support/harness');
+const { modelDescriptor } = require('../support/reference');
+const { createRegion } = require('../support/regions');
+const { checkCopy, modelCopy, windowOn } = require('../support/windows');
 
 const SHAPE = [9, 130, 301];
 const BYTES = 4 * 9 * 130 * 301;

@@ -1,12 +1,12 @@
 const fc = require('fast-check');
 const { copy, copyBatch, copySync } = require('cuda-memcpy3d');
-const { between, record } = require('./support/arbitraries');
-const { bytesOf, expectBytes } = require('./support/bytes');
-const { checkAll, combinations, draw } = require('./support/cases');
-const { describeOnDevices, expectHeldBy, withRoute } = require('./support/harness');
-const { range } = require('./support/reference');
-const { LINEAR_KINDS, MAIN_KINDS, regionPool } = require('./support/regions');
-const { modelCopy, windowOn } = require('./support/windows');
+const { between, record } = require('../support/arbitraries');
+const { bytesOf, expectBytes } = require('../support/bytes');
+const { checkAll, combinations, draw } = require('../support/cases');
+const { describeOnDevices, expectHeldBy, withRoute } = require('../support/harness');
+const { range } = require('../support/reference');
+const { LINEAR_KINDS, MAIN_KINDS, regionPool } = require('../support/regions');
+const { modelCopy, windowOn } = require('../support/windows');
 
 const ROW = 512;
 

@@ -1,13 +1,13 @@
 const { MemoryType } = require('cuda-memcpy3d');
-const { checkAll, combinations } = require('./support/cases');
-const { describeOnDevices } = require('./support/harness');
+const { checkAll, combinations } = require('../support/cases');
+const { describeOnDevices } = require('../support/harness');
 const {
   DISPOSED,
   INVALID,
   OUT_OF_BOUNDS,
   expectRejection,
   expectThrow,
-} = require('./support/refusals');
+} = require('../support/refusals');
 
 const SIDES = ['src', 'dst'];
 const EXTENTS = ['WidthInBytes', 'Height', 'Depth'];

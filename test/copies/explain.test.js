@@ -1,5 +1,5 @@
 const { copy, copyBatch, explain } = require('cuda-memcpy3d');
-const { describeOnDevices, withRoute } = require('./support/harness');
+const { describeOnDevices, withRoute } = require('../support/harness');
 
 const SHAPE = [64, 128, 128];
 const BYTES = 4 * 64 * 128 * 128;

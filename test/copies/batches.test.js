@@ -1,20 +1,20 @@
 const fc = require('fast-check');
 const { copyBatch, copyBatchSync, prepare } = require('cuda-memcpy3d');
-const { MAX_RANK, between, recipePair, record } = require('./support/arbitraries');
-const { noise } = require('./support/bytes');
-const { checkAll, combinations, draw } = require('./support/cases');
-const { DTYPES } = require('./support/dtypes');
-const { describeOnDevices, expectHeldBy, withRoute } = require('./support/harness');
-const { modelDescriptor, range } = require('./support/reference');
+const { MAX_RANK, between, recipePair, record } = require('../support/arbitraries');
+const { noise } = require('../support/bytes');
+const { checkAll, combinations, draw } = require('../support/cases');
+const { DTYPES } = require('../support/dtypes');
+const { describeOnDevices, expectHeldBy, withRoute } = require('../support/harness');
+const { modelDescriptor, range } = require('../support/reference');
 const {
   DISPOSED,
   INVALID,
   OUT_OF_BOUNDS,
   expectRejection,
   expectThrow,
-} = require('./support/refusals');
-const { MAIN_KINDS, regionPool } = require('./support/regions');
-const { modelCopy, windowOn } = require('./support/windows');
+} = require('../support/refusals');
+const { MAIN_KINDS, regionPool } = require('../support/regions');
+const { modelCopy, windowOn } = require('../support/windows');
 
 const CAPACITY = 2 ** 15;
 
