@@ -7,8 +7,7 @@ const { failCall, stallStream } = require('../../dist/testing');
 const { assertCode, sleep, watch } = require('./support/async');
 const { expectFilled, KiB, MiB } = require('./support/bytes');
 const { isolated } = require('./support/isolated');
-
-const bytesOn = (device, length) => device.allocVolume({ shape: [length], dtype: 'uint8' });
+const { bytesOn } = require('./support/places');
 
 isolated(__filename, 'interplay', (cell, deviceName) => {
   cell("pinned bytes outlast dispose() while Node's thread pool reads them", async ({ device }) => {

@@ -23,8 +23,8 @@ async function collectGarbage() {
 }
 
 /** For what happens on another thread, or after a finalizer: retries until `check` stops throwing. */
-async function eventually(check) {
-  for (let attempt = 0; attempt < 200; attempt++) {
+async function eventually(check, attempts = 200) {
+  for (let attempt = 0; attempt < attempts; attempt++) {
     try {
       return check();
     } catch {
@@ -35,8 +35,11 @@ async function eventually(check) {
   return check();
 }
 
+/** `eventually`, for what the allocator's cache does after its idle time of a second. */
+const onceIdle = (check) => eventually(check, 1000);
+
 function assertCode(error, ...codes) {
   assert.ok(codes.includes(error?.code), `expected ${codes.join(' or ')}, got ${error?.stack}`);
 }
 
-module.exports = { assertCode, collectGarbage, eventually, gc, sleep, turn, watch };
+module.exports = { assertCode, collectGarbage, eventually, gc, onceIdle, sleep, turn, watch };

@@ -14,7 +14,9 @@ const SMALL_ENGINE = { stagingBytes: 1 << 20, threads: 2 };
 
 function cellsOf(define, deviceName) {
   const cells = new Map();
-  define((title, run) => cells.set(title, run), deviceName);
+  const cell = (title, run) => cells.set(title, run);
+  cell.skipIf = (skipped) => (title, run) => cell(title, skipped ? undefined : run);
+  define(cell, deviceName);
   return cells;
 }
 
@@ -45,13 +47,14 @@ async function runCell(run, deviceName, device) {
 async function runCells(define, deviceName) {
   const device = openers[deviceName](SMALL_ENGINE);
   for (const [title, run] of cellsOf(define, deviceName)) {
-    if (!title.includes(process.env.SAFETY_CELL ?? '')) continue;
+    if (!run || !title.includes(process.env.SAFETY_CELL ?? '')) continue;
     fs.writeSync(1, `${JSON.stringify([title, await runCell(run, deviceName, device)])}\n`);
   }
   killIfHung();
 }
 
-function declareTests(file, titles, deviceName) {
+function declareTests(file, cells, deviceName) {
+  const titles = [...cells.keys()].filter((title) => cells.get(title));
   let child;
   let results;
   beforeAll(async () => {
@@ -62,8 +65,8 @@ function declareTests(file, titles, deviceName) {
     results = new Map(child.stdout.split('\n').filter(Boolean).map(JSON.parse));
   }, CHILD_TIMEOUT_MS + 10_000);
 
-  for (const title of titles) {
-    test(title, () => {
+  for (const [title, run] of cells) {
+    (run ? test : test.skip)(title, () => {
       const result = results.get(title) ?? `The process ended in "${titles[results.size]}".`;
       if (result !== 'passed') throw new Error(result);
     });
@@ -76,6 +79,7 @@ function declareTests(file, titles, deviceName) {
 /**
  * `define(cell, deviceName)` calls `cell(title, async ({ device, open }) => {})` for each cell.
  * `device` is shared by the file's cells; `open(options)` gives one that lasts for the cell.
+ * `cell.skipIf(condition)` is `cell`, or declares a skipped test.
  */
 function isolated(file, title, define) {
   if (process.env.SAFETY_DEVICE) {
@@ -83,8 +87,8 @@ function isolated(file, title, define) {
     return;
   }
   describeDevices(title, ({ name }) => {
-    const titles = [...cellsOf(define, name).keys()];
-    if (titles.length > 0) declareTests(file, titles, name);
+    const cells = cellsOf(define, name);
+    if (cells.size > 0) declareTests(file, cells, name);
   });
 }
 

@@ -30,6 +30,9 @@ const places = {
   },
 };
 
+/** A volume of one axis. */
+const bytesOn = (device, length) => device.allocVolume({ shape: [length], dtype: 'uint8' });
+
 /** A new place of the given kind that holds `bytes`. */
 function filledPlace(kind, device, bytes) {
   const filled = places[kind](device, bytes.length);
@@ -73,4 +76,13 @@ function disposeAll(...owners) {
   for (const owner of owners) owner.resource?.dispose();
 }
 
-module.exports = { calls, contentsOf, descriptorOf, disposeAll, filledPlace, hostPlace, places };
+module.exports = {
+  bytesOn,
+  calls,
+  contentsOf,
+  descriptorOf,
+  disposeAll,
+  filledPlace,
+  hostPlace,
+  places,
+};
