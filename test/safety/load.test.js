@@ -4,10 +4,21 @@ const { copy } = require('cuda-memcpy3d');
 const { holdStream, stallStream } = require('../../dist/testing');
 const { assertCode, turn, watch } = require('./support/async');
 const { expectBytes, expectFilled, KiB, MiB, noise } = require('./support/bytes');
+const {
+  assertAtMost,
+  peakGrowth,
+  RESIDENT_NOISE,
+  residentBytes,
+  sanitized,
+  usedBytes,
+} = require('./support/footprint');
 const { isolated } = require('./support/isolated');
 const { contentsOf, disposeAll, filledPlace, places } = require('./support/places');
 
 const DEFAULT_QUEUE_DEPTH = 131072;
+const STAGING_BYTES = 2 * MiB;
+const VOLUMES = 24;
+const VOLUME_BYTES = 4 * MiB;
 
 async function expectQueueLimit(device, limit) {
   const [src, dst] = [0, 1].map(() => device.allocVolume({ shape: [16], dtype: 'uint8' }));
@@ -26,6 +37,28 @@ async function expectQueueLimit(device, limit) {
 
   await spared.view.fill(1, { stream });
   expectFilled(contentsOf(device, spared), 1);
+}
+
+/** How far `measure()` rises while many streams upload and download at once. */
+async function growthInRoundTrips(device, measure) {
+  const expected = noise(VOLUME_BYTES);
+  // Every page is touched beforehand, so that only the library's own memory can grow.
+  const lanes = Array.from({ length: VOLUMES }, () => ({
+    volume: places.device(device, VOLUME_BYTES).view,
+    out: new Uint8Array(VOLUME_BYTES).fill(1),
+    stream: device.createStream(),
+  }));
+  for (const { volume, stream } of lanes) await volume.fill(1, { stream });
+  const growth = await peakGrowth(measure, () =>
+    Promise.all(
+      lanes.flatMap(({ volume, out, stream }) => [
+        volume.write(expected, { stream }),
+        volume.read({ out, stream }),
+      ]),
+    ),
+  );
+  for (const { out } of lanes) expectBytes(out, expected);
+  return growth;
 }
 
 isolated(__filename, 'load', (cell, deviceName) => {
@@ -61,22 +94,21 @@ isolated(__filename, 'load', (cell, deviceName) => {
     release();
   });
 
-  cell('staging stays within stagingBytes, whatever is in flight', async ({ open }) => {
-    const device = open({ stagingBytes: 2 * MiB });
-    const expected = noise(4 * MiB);
-    const volumes = Array.from({ length: 24 }, () => places.device(device, expected.length).view);
-    const held = () => device.stats().liveBytes + device.stats().pooledBytes;
-    const before = held();
-    const outs = volumes.map(() => new Uint8Array(expected.length));
-    const roundTrips = volumes.flatMap((volume, i) => {
-      const stream = device.createStream();
-      return [volume.write(expected, { stream }), volume.read({ out: outs[i], stream })];
-    });
-    const all = watch(Promise.all(roundTrips));
-    for (; !all.settled; await turn()) assert.ok(held() - before <= 2 * MiB, `${held() - before}`);
-    assert.ifError(all.error);
-    for (const out of outs) expectBytes(out, expected);
+  const stagingTitle = 'staging stays within stagingBytes, whatever is in flight';
+  cell.skipIf(sanitized)(`${stagingTitle}: resident memory`, async ({ open }) => {
+    const growth = await growthInRoundTrips(open({ stagingBytes: STAGING_BYTES }), residentBytes);
+    assertAtMost(growth, STAGING_BYTES + RESIDENT_NOISE);
   });
+
+  if (deviceName === 'simulated') {
+    cell(`${stagingTitle}: the device's memory`, async ({ open }) => {
+      // No room for more, so what happens between two samples fails too.
+      const memoryLimit = VOLUMES * VOLUME_BYTES + STAGING_BYTES;
+      const device = open({ stagingBytes: STAGING_BYTES, memoryLimit });
+      assertAtMost(usedBytes(device), STAGING_BYTES);
+      assertAtMost(await growthInRoundTrips(device, () => usedBytes(device)), STAGING_BYTES);
+    });
+  }
 
   for (const direction of ['upload', 'download']) {
     cell(`small copies on another stream overtake a huge ${direction}`, async ({ device }) => {
