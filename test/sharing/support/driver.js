@@ -3,6 +3,7 @@ const { readFileSync } = require('node:fs');
 const { join } = require('node:path');
 
 const STREAM_NON_BLOCKING = 1;
+const ERROR_NOT_READY = 600;
 
 /** Loads the driver and makes the first GPU's primary context current on this thread. */
 function openDriver() {
@@ -38,6 +39,7 @@ function openDriver() {
     `uint64_t, ${'unsigned int, '.repeat(7)} uint64_t, void **, void **`,
   );
   const createStream = bindMaker('cuStreamCreate', 'unsigned int');
+  const query = library.func('int cuStreamQuery(uint64_t)');
 
   return {
     context,
@@ -49,6 +51,7 @@ function openDriver() {
     createStream: () => createStream(STREAM_NON_BLOCKING),
     destroyStream: bind('cuStreamDestroy_v2', 'uint64_t'),
     synchronize: bind('cuStreamSynchronize', 'uint64_t'),
+    isBusy: (stream) => query(stream) === ERROR_NOT_READY,
     /** Queues the kernel of add.ptx and returns at once. */
     add({ stream, pointer, count, amount, delayMs = 0 }) {
       const parameters = [
