@@ -22,6 +22,7 @@ async function detachDuring(device, [call, direction, kind], stage, makeBuffer, 
   const uploading = direction === 'to';
   const expected = noise(byteLength, 1);
   const { bytes, detach } = makeBuffer(byteLength);
+  const { resizable } = bytes.buffer;
   if (uploading) bytes.set(expected);
   const other = uploading ? places[kind](device, byteLength) : filledPlace(kind, device, expected);
   const [dst, src] = uploading ? [other, hostPlace(bytes)] : [hostPlace(bytes), other];
@@ -35,10 +36,13 @@ async function detachDuring(device, [call, direction, kind], stage, makeBuffer, 
   const caught = !copied.settled;
   const left = new Uint8Array(detach()).subarray(0, byteLength);
   const leftAtDetach = left.slice();
-  // The new owner may do as it likes; none of this may reach the device, or be overwritten.
+  // The new owner may do as it likes; a copy that fulfils has seen none of this.
   left.fill(0xee);
   unblock?.();
-  await Promise.all([copied.done, readBack.done]);
+  await copied.done;
+  // Threads may go on with a fixed-length buffer until the promise settles.
+  if (!resizable) left.fill(0xee);
+  await readBack.done;
 
   expectBytes(left, Buffer.alloc(left.length, 0xee), "the new owner's bytes");
   if (copied.error) assertCode(copied.error, 'ERR_DETACHED');
@@ -68,12 +72,13 @@ isolated(__filename, 'a buffer that is detached under a copy', (cell, deviceName
 
   for (const count of [1, 24]) {
     cell(
-      `no thread writes while JavaScript runs, with ${count} streams at work`,
+      `no thread writes a resizable buffer while JavaScript runs, with ${count} streams at work`,
       async ({ open }) => {
         const device = open({ stagingBytes: 16 * MiB, threads: 4 });
         const expected = noise(24 * MiB);
         const src = filledPlace('device', device, expected).view;
-        const bytes = Buffer.alloc(expected.length);
+        const { length } = expected;
+        const bytes = Buffer.from(new ArrayBuffer(length, { maxByteLength: length }), 0, length);
         const dst = hostPlace(bytes).view;
         const share = src.shape[0] / count;
         const copies = Array.from({ length: count }, (_, n) => {

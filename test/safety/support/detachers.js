@@ -64,6 +64,11 @@ const detachers = {
 // Node 20 has no ArrayBuffer.prototype.transfer.
 if (ArrayBuffer.prototype.transfer) {
   detachers['moved by transfer()'] = detacher(fixed, (buffer) => buffer.transfer());
+  for (const [name, factor] of Object.entries({ larger: 2, smaller: 0.5 })) {
+    detachers[`moved by transfer() to a ${name} buffer`] = detacher(fixed, (buffer) =>
+      buffer.transfer(buffer.byteLength * factor),
+    );
+  }
 }
 
 module.exports = { detachers, moveByByobRead };
