@@ -2,11 +2,14 @@ cmake_minimum_required(VERSION 3.16)
 project(cuda_memcpy3d LANGUAGES CXX)
 
 option(WERROR "Treat warnings as errors" OFF)
+option(ASSERTIONS "Check the invariants at run time; sanitizers imply it" OFF)
+option(NATIVE_TESTS "Build test/native, which needs doctest and no Node" OFF)
 set(SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined or thread")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS cpp/kernels/kernels.ptx)
@@ -14,6 +17,8 @@ file(READ cpp/kernels/kernels.ptx PTX)
 configure_file(cpp/kernels/kernels_ptx.h.in generated/kernels_ptx.h @ONLY)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS cpp/*.cpp)
+file(GLOB node_sources CONFIGURE_DEPENDS cpp/node/*.cpp)
+list(REMOVE_ITEM sources ${node_sources})
 find_path(CUDA_INCLUDE cuda.h PATHS /usr/local/cuda/include)
 if(NOT CUDA_INCLUDE)
   list(FILTER sources EXCLUDE REGEX "abi_check")
@@ -22,22 +27,39 @@ else()
     COMPILE_OPTIONS "-idirafter;${CUDA_INCLUDE}")
 endif()
 
-add_library(cuda_memcpy3d MODULE ${sources})
-set_target_properties(cuda_memcpy3d PROPERTIES PREFIX "" SUFFIX ".node")
-target_include_directories(cuda_memcpy3d PRIVATE cpp ${CMAKE_BINARY_DIR}/generated)
-target_include_directories(cuda_memcpy3d SYSTEM PRIVATE ${CMAKE_JS_INC})
-target_compile_definitions(cuda_memcpy3d PRIVATE
-  NAPI_VERSION=8 NAPI_CPP_EXCEPTIONS NODE_API_SWALLOW_UNTHROWABLE_EXCEPTIONS)
+# Everything but the Node-API glue.
+add_library(core OBJECT ${sources})
+target_include_directories(core PUBLIC cpp PRIVATE ${CMAKE_BINARY_DIR}/generated)
 # The kernel reads the same bytes as words of several widths.
-target_compile_options(cuda_memcpy3d PRIVATE
+target_compile_options(core PUBLIC
   -Wall -Wextra -Wno-missing-field-initializers -fno-strict-aliasing $<$<BOOL:${WERROR}>:-Werror>)
-target_link_libraries(cuda_memcpy3d PRIVATE dl pthread)
-# Our threads outlive a worker, whose end would otherwise unload the code under them.
-target_link_options(cuda_memcpy3d PRIVATE -Wl,-z,nodelete)
-
+target_link_libraries(core PUBLIC dl pthread)
+if(SANITIZE OR ASSERTIONS)
+  target_compile_options(core PUBLIC -UNDEBUG)
+endif()
 if(SANITIZE)
-  target_compile_options(cuda_memcpy3d PRIVATE -fsanitize=${SANITIZE} -fno-sanitize-recover=all -O1 -g1)
-  target_link_options(cuda_memcpy3d PRIVATE -fsanitize=${SANITIZE})
-else()
-  target_link_options(cuda_memcpy3d PRIVATE -static-libstdc++ -Wl,--exclude-libs,ALL)
+  target_compile_options(core PUBLIC -fsanitize=${SANITIZE} -fno-sanitize-recover=all -O1 -g1)
+  target_link_options(core PUBLIC -fsanitize=${SANITIZE})
+endif()
+
+# cmake-js supplies Node's headers.
+if(CMAKE_JS_INC)
+  add_library(cuda_memcpy3d MODULE ${node_sources})
+  set_target_properties(cuda_memcpy3d PROPERTIES PREFIX "" SUFFIX ".node")
+  target_include_directories(cuda_memcpy3d SYSTEM PRIVATE ${CMAKE_JS_INC})
+  target_compile_definitions(cuda_memcpy3d PRIVATE
+    NAPI_VERSION=8 NAPI_CPP_EXCEPTIONS NODE_API_SWALLOW_UNTHROWABLE_EXCEPTIONS)
+  target_link_libraries(cuda_memcpy3d PRIVATE core)
+  # Our threads outlive a worker, whose end would otherwise unload the code under them.
+  target_link_options(cuda_memcpy3d PRIVATE -Wl,-z,nodelete)
+  if(NOT SANITIZE)
+    target_link_options(cuda_memcpy3d PRIVATE -static-libstdc++ -Wl,--exclude-libs,ALL)
+  endif()
+endif()
+
+if(NATIVE_TESTS)
+  find_package(doctest REQUIRED)
+  file(GLOB test_sources CONFIGURE_DEPENDS test/native/*.cpp)
+  add_executable(native_tests ${test_sources})
+  target_link_libraries(native_tests PRIVATE core doctest::doctest)
 endif()

@@ -26,7 +26,7 @@ export type MemoryKindCode = 1 | 2 | 3;
 export interface DeviceStats {
   /** Memory and arrays that are allocated, or still in use by a copy. */
   liveBytes: number;
-  /** Staging and scratch memory that the device keeps for itself. */
+  /** Staging, scratch and cached memory that the device keeps for itself. */
   pooledBytes: number;
   /** Calls that have not settled. */
   queueDepth: number;
@@ -80,6 +80,9 @@ export interface Session {
     pitch: number,
     height: number,
   ): Id;
+  allocatePinnedAsync(device: Id, bytes: number, zeroed: boolean): Promise<Id>;
+  /** Frees all that is idle or has been dropped. The other allocations do so by themselves. */
+  makeRoom(device: Id): void;
   /** Returns an id per level. `levels` is 0 for an array without mipmaps. */
   createArray(
     device: Id,
@@ -107,9 +110,9 @@ export interface Session {
   checkView(numbers: ArrayBuffer, arrays: ArrayBufferView[]): void;
   abort(ticket: Ticket): void;
   /**
-   * Works for a slice of time. `reply[0]` is then 0 if idle, 1 to be called again, or 2 if `wake`
-   * will be. Settled tickets run from `reply[2]` to before `reply[reply[1]]`, negated where they
-   * failed; their errors are returned in order.
+   * Works for a slice of time. `reply[0]` is then 1 to be called again on the next turn; otherwise
+   * `wake` will be called if need be. Settled tickets run from `reply[2]` to before
+   * `reply[reply[1]]`, negated where they failed; their errors are returned in order.
    */
   pump(reply: ArrayBuffer, wake: () => void): Error[] | undefined;
 
@@ -128,6 +131,10 @@ export interface Session {
 
   /** An index into direct, kernel, staged, host; or -1. */
   forceRoute(route: number): void;
+  tune(name: string, value: number): void;
+  resetTuning(): void;
+  /** The commands that the message compiles to, one to a line. */
+  listCommands(numbers: ArrayBuffer, arrays: ArrayBufferView[]): string;
   /** An event that passes once it is opened. */
   createGate(): Id;
   openGate(gate: Id): void;
@@ -142,5 +149,9 @@ export interface Addon {
   createSession(
     errorClass: new (code: string, message: string, field?: string, index?: number) => Error,
     threads: number,
+    /** The addon may ask V8 for the backing store of a buffer. */
+    knowsV8: boolean,
+    /** Holding that store keeps the bytes of a fixed-length buffer in place. */
+    holdsBuffers: boolean,
   ): Session;
 }

@@ -2,9 +2,11 @@
 import type { Route } from '../binding';
 import { native } from './addon/native';
 import { schedule } from './addon/pump';
+import { type BatchItem, writeBatch } from './api/copy';
 import type { Device } from './api/device';
 import { CPU, type DeviceOptions, openOrdinal } from './api/open';
 import type { Stream } from './resources/stream';
+import { withMessage } from './submission/message';
 
 /** A CPU device that takes a GPU's routes and runs its kernel, on asynchronous queues. */
 export function openSimulatedGpu({
@@ -17,6 +19,21 @@ export function openSimulatedGpu({
 /** Every copy takes this route where it can. */
 export function forceRoute(route: Route | null): void {
   native.forceRoute(['direct', 'kernel', 'staged', 'host'].indexOf(route ?? ''));
+}
+
+/** Overrides values of cpp/base/tuning.h for the whole process, until `resetTuning`. */
+export function tune(values: Record<string, number>): void {
+  for (const [name, value] of Object.entries(values)) native.tune(name, value);
+}
+
+export function resetTuning(): void {
+  native.resetTuning();
+}
+
+/** The commands that a batch compiles to. */
+export function listCommands(items: readonly BatchItem[]): string[] {
+  const text = withMessage((message) => writeBatch(message, items), native.listCommands);
+  return text.split('\n').slice(0, -1);
 }
 
 /** Later work stays queued until the result is called. */

@@ -1,5 +1,5 @@
 // The device interface: all that the engine asks of a GPU, or of the CPU in its place.
-// Every call may throw Error.
+// Every call may throw Error, and may come from any thread.
 #pragma once
 
 #include <array>
@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "backend/allocation.h"
 #include "base/error.h"
 #include "kernels/launch_table.h"
 
@@ -36,7 +37,6 @@ class Fence {
   enum class Use : uint8_t { kOrder, kTiming, kIpc };
 
   virtual ~Fence() = default;
-  // May be called from any thread.
   virtual bool done() = 0;
   virtual double millisecondsSince(Fence& earlier) = 0;
   virtual IpcHandle exportIpc() { needsGpu("IPC"); }
@@ -69,11 +69,15 @@ class Backend : public std::enable_shared_from_this<Backend> {
   virtual int ordinal() const = 0;
   virtual std::string name() const = 0;
   virtual bool zeroesNewMemory() const = 0;
+  // Memory that is about to be freed counts as free.
   virtual MemoryInfo memoryInfo() = 0;
 
   virtual std::shared_ptr<Allocation> allocate(Kind kind, uint64_t bytes) = 0;
-  // Ends at once when the result is released.
-  virtual std::shared_ptr<Allocation> pin(uint64_t address, uint64_t bytes) = 0;
+  // `owner` keeps the pages alive. It is let go, on any thread, once they have been unpinned.
+  virtual std::shared_ptr<Allocation> pin(uint64_t address, uint64_t bytes,
+                                          std::shared_ptr<void> owner) = 0;
+  // Releasing an allocation only schedules its freeing. This waits for it, and may stall the GPU.
+  virtual void awaitReleases() = 0;
   // One allocation per level. `levels` is 0 for an array without mipmaps.
   virtual std::vector<std::shared_ptr<Allocation>> createArray(const ArrayShape& shape,
                                                                uint64_t levels) = 0;

@@ -1,16 +1,12 @@
 #include "backend/heap.h"
 
-#include <unistd.h>
-
 #include <cstdlib>
 
 #include "backend/reclaimer.h"
 #include "base/error.h"
-#include "runtime/host_work.h"
+#include "platform/pages.h"
 
 namespace m3d {
-
-uint64_t physicalMemoryBytes() { return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE); }
 
 std::shared_ptr<Allocation> allocateOnHeap(Kind kind, uint64_t bytes,
                                            std::function<void()> released) {
@@ -19,13 +15,13 @@ std::shared_ptr<Allocation> allocateOnHeap(Kind kind, uint64_t bytes,
   void* block = std::calloc(bytes + 2 * kAlignment, 1);
   if (block == nullptr) fail(kOutOfMemory, "", "cannot allocate ", bytes, " bytes of host memory");
   const uint64_t address = roundUp(reinterpret_cast<uint64_t>(block), kAlignment);
-  adviseHugePages(address, bytes);
+  // With huge pages, a sparse write would commit all of it. A dense write asks for them later.
+  adviseHugePages(address, address + bytes, false);
   auto allocation = std::make_shared<Allocation>(kind, address, bytes);
+  allocation->onHeap = true;
   allocation->release = [block, released = std::move(released)] {
-    releaseLater([=] {
-      std::free(block);
-      if (released) released();
-    });
+    if (released) released();
+    hostReclaimer().post([block] { std::free(block); });
   };
   return allocation;
 }

@@ -1,12 +1,10 @@
 #pragma once
 
-#include "copy/memory.h"
+#include "backend/allocation.h"
 
 namespace m3d {
 
-uint64_t physicalMemoryBytes();
-
-// Zeroed host memory that no queue reaches. `released` is called once it has been freed.
+// Zeroed host memory that no queue reaches. `released` is called when its last owner lets go.
 std::shared_ptr<Allocation> allocateOnHeap(Kind kind, uint64_t bytes,
                                            std::function<void()> released = {});
 

@@ -1,37 +1,43 @@
-// Work that is kept off the JavaScript thread.
+// Frees memory on a thread of its own, since that can take milliseconds or far longer.
 #pragma once
 
-#include <cstdint>
+#include <condition_variable>
 #include <functional>
-#include <optional>
-#include <shared_mutex>
+#include <map>
+#include <mutex>
+
+#include "base/clock.h"
 
 namespace m3d {
 
-class Backend;
+// It must never be destroyed, because its thread is never joined.
+class Reclaimer {
+ public:
+  // A release is put off while `mayRelease` says no. That is asked on the thread, and may block.
+  explicit Reclaimer(std::function<bool()> mayRelease = [] { return true; })
+      : mayRelease_(std::move(mayRelease)) {}
 
-// Freeing can take milliseconds, and the driver first waits for the whole device.
-void releaseLater(std::function<void()> release);
+  // Releases run in order. If no thread can be started, this one runs here.
+  void post(std::function<void()> release);
+  // False, and nothing is done, if no thread can be started.
+  bool postAt(Deadline time, std::function<void()> release);
+  // Runs the releases that are due, whatever `mayRelease` says. It gives up on a stalled device.
+  void flush();
 
-// Blocks with equal keys can stand in for each other.
-struct SpareKey {
-  const Backend* backend;
-  uint64_t bytes;
+ private:
+  bool tryPost(Deadline time, std::function<void()>& release);
+  void serve();
 
-  bool operator==(const SpareKey&) const = default;
+  const std::function<bool()> mayRelease_;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::multimap<Deadline, std::function<void()>> queue_;
+  Deadline flushedUpTo_;
+  bool started_ = false;
+  bool releasing_ = false;
 };
 
-// Like `releaseLater`, but `takeSpare` can claim the block for a moment first.
-void releaseUnlessTaken(const SpareKey& key, uint64_t address, std::function<void()> release);
-// If no spare fits, all are released, so that they do not pile up.
-std::optional<uint64_t> takeSpare(const SpareKey& key);
-
-// Waits for earlier releases, spares too, though not for long: a stalled device may hold one up.
-void awaitReleases();
-
-// Background threads hold this, shared, while they call a backend.
-std::shared_timed_mutex& exitGate();
-// Shuts the gate before the exit handlers of any library loaded so far can run.
-void closeGateAtExit();
+// For what does not involve a GPU.
+Reclaimer& hostReclaimer();
 
 }  // namespace m3d

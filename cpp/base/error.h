@@ -2,6 +2,7 @@
 
 #include <concepts>
 #include <cstdint>
+#include <exception>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -34,6 +35,10 @@ std::string concat(const auto&... parts) {
   std::string text;
   (append(text, parts), ...);
   return text;
+}
+
+inline Error outOfHostResources(const std::exception& cause) {
+  return {kOutOfMemory, "", concat("the host is out of memory or threads: ", cause.what())};
 }
 
 [[noreturn, gnu::cold, gnu::noinline]] void fail(std::string_view code, std::string_view field,

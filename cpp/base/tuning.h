@@ -1,95 +1,142 @@
-// The thresholds that trade one route, or use of threads, for another. `npm run bench` measures
-// them.
+// The values that trade one route, kernel mode or use of threads for another. No result depends on
+// them. Tests and the benchmark override them by name.
 #pragma once
 
-#include <chrono>
-#include <cstdint>
+#include <atomic>
+#include <string_view>
 
-namespace m3d {
+#include "base/arithmetic.h"
 
-using Clock = std::chrono::steady_clock;
-using Deadline = Clock::time_point;
-using Micros = std::chrono::microseconds;
+namespace m3d::tuning {
 
-inline constexpr uint64_t kKiB = 1024;
-inline constexpr uint64_t kMiB = 1024 * kKiB;
+class Knob {
+ public:
+  Knob(std::string_view name, uint64_t standard) noexcept;
 
-namespace tuning {
+  uint64_t operator()() const { return value_.load(std::memory_order_relaxed); }
+
+  // For the whole process. Throws if there is no such knob.
+  static void set(std::string_view name, uint64_t value);
+  static void resetAll();
+
+ private:
+  const std::string_view name_;
+  const uint64_t standard_;
+  std::atomic<uint64_t> value_;
+  Knob* const next_;
+};
+
+#define M3D_KNOB(name, standard) inline Knob name(#name, standard)
+
+// Routes
 
 // Over the link, the copy engine beats a kernel from this row width up, and on this few rows.
-inline constexpr uint64_t kDirectRowBytes = 256;
-inline constexpr uint64_t kDirectRows = 1024;
-inline constexpr uint64_t kDirectHalfWideRows = 4096;  // For rows of half that width.
+M3D_KNOB(directRowBytes, 256);
+M3D_KNOB(directRows, 1024);
+M3D_KNOB(directHalfWideRows, 4096);  // For rows of half that width.
 // It needs wider rows where they lie back to back in host memory and do not fill whole lines.
-inline constexpr uint64_t kDirectRaggedRowBytes = 768;
+M3D_KNOB(directRaggedRowBytes, 768);
 // Pinned rows narrower than this are gathered by host threads, once there are enough of them.
-inline constexpr uint64_t kThinPinnedRowBytes = 48;
-inline constexpr uint64_t kThinPinnedRows = 8192;
+M3D_KNOB(thinPinnedRowBytes, 48);
+M3D_KNOB(thinPinnedRows, 8192);
+
+// Kernel modes (kernels/kernel.h)
+
+// 0 turns one off, and its copies fall back on a more general one.
+M3D_KNOB(simpleKernel, 1);
+M3D_KNOB(packMode, 1);
+M3D_KNOB(tileMode, 1);
+M3D_KNOB(gatheredTileMode, 1);
 // Misaligned rows of this many narrow words are moved as shifted 16-byte words instead.
-inline constexpr uint64_t kRealignRowWords = 16;
+M3D_KNOB(realignRowWords, 16);
 // The sectors at the ends of such rows are fetched first, in a copy too large for the GPU's cache.
-inline constexpr uint64_t kFetchedEdgesBytes = 16 * kMiB;
-// The sizes from which a permute beats the kernel's other modes: for narrow elements over the link;
-// and on the device for pixels and channels, for bytes that would move one by one, and for narrow
-// elements that tiles could transpose.
-inline constexpr uint64_t kLinkPermuteBytes = 64 * kKiB;
-inline constexpr uint64_t kChannelPermuteBytes = 512 * kKiB;
-inline constexpr uint64_t kBytewisePermuteBytes = 4 * kMiB;
-inline constexpr uint64_t kNarrowPermuteBytes = 32 * kMiB;
+M3D_KNOB(fetchedEdgesBytes, 16 * kMiB);
+// The sizes from which the shared-memory permute beats the other modes: for narrow elements over
+// the link; and on the device for pixels and channels, for bytes that would move one by one, and
+// for narrow elements that tiles could transpose.
+M3D_KNOB(linkPermuteBytes, 64 * kKiB);
+M3D_KNOB(channelPermuteBytes, 512 * kKiB);
+M3D_KNOB(bytewisePermuteBytes, 4 * kMiB);
+M3D_KNOB(narrowPermuteBytes, 32 * kMiB);
 
-// Copies up to this size share a launch with their neighbours in a batch, or in a queue.
-inline constexpr uint64_t kBatchedBytes = 4 * kMiB;
-inline constexpr uint64_t kMergedBytes = 256 * kKiB;
-inline constexpr uint64_t kMergedCopies = 256;
+// Batches
+
+// Copies up to this size share a launch with their neighbours in a batch, or in a stream.
+M3D_KNOB(batchedBytes, 4 * kMiB);
+M3D_KNOB(mergedBytes, 256 * kKiB);
+M3D_KNOB(mergedCopies, 256);
 // So many equally spaced boxes become one copy. Fewer would only give each pair a shape of its own.
-inline constexpr uint64_t kJoinedCopies = 4;
-// By this launch, sending so large a table over the link has cost as much as allocating for it.
-inline constexpr uint64_t kLaunchesToKeepTable = 8;
-inline constexpr uint64_t kKeptTableBytes = 16 * kKiB;
+M3D_KNOB(joinedCopies, 4);
+// By this run, sending so large a table over the link has cost as much as allocating for it.
+M3D_KNOB(runsToKeepTables, 8);
+M3D_KNOB(keptTableBytes, 16 * kKiB);
 
-// Nothing overlaps a staged copy's first and last chunk, while each chunk costs about as much as
-// moving this many bytes. The best chunk is the geometric mean of this and the whole copy.
-inline constexpr uint64_t kChunkCostBytes = 256 * kKiB;
-inline constexpr uint64_t kMinChunkBytes = 512 * kKiB;
-inline constexpr uint64_t kMaxChunkBytes = 4 * kMiB;
-// The pool has so many chunks at a time, so that no thread waits for the end of one.
-inline constexpr uint64_t kChunksAtOnce = 3;
-// An upload goes round so few slots that they stay in the cache.
-inline constexpr uint64_t kUploadRingBytes = 8 * kMiB;
-// If nothing else is pending, so little host work is done in its call, not on the loop's next turn.
-inline constexpr uint64_t kEagerBytes = 64 * kKiB;
+// Staging
 
-// What a host thread takes at a time: about this many pieces each, within these sizes.
-inline constexpr uint64_t kPiecesPerThread = 4;
-inline constexpr uint64_t kMinPieceBytes = 16 * kKiB;
-inline constexpr uint64_t kMaxPieceBytes = 128 * kKiB;
-// Waking the pool costs more than copying this much alone.
-inline constexpr uint64_t kSoloBytes = 96 * kKiB;
-// Host memory is written past the caches from this size up.
-inline constexpr uint64_t kStreamingBytes = 1 * kMiB;
-// So are slots, which the device reads slowly out of a core's cache.
-inline constexpr uint64_t kStreamingUploadBytes = 64 * kKiB;
+// Nothing overlaps a transfer's first and last chunk, while each chunk costs about as much as
+// moving this many bytes. The best chunk is the geometric mean of this and the whole transfer.
+M3D_KNOB(chunkCostBytes, 256 * kKiB);
+M3D_KNOB(minChunkBytes, 512 * kKiB);
+M3D_KNOB(maxChunkBytes, 4 * kMiB);
+// A transfer gives the host threads so many chunks at a time, so that none waits for the end of
+// one.
+M3D_KNOB(chunksAtOnce, 3);
+// An upload reuses so little of the staging area that its slots stay in the cache.
+M3D_KNOB(uploadRingBytes, 8 * kMiB);
+
+// Host loops
+
+// 0 turns one off, as if the processor lacked it.
+M3D_KNOB(vectorTranspose, 1);
+M3D_KNOB(ssse3, 1);
+M3D_KNOB(avx512, 1);
+M3D_KNOB(cldemote, 1);
+// Host memory is written with non-temporal stores from this size up.
+M3D_KNOB(streamingBytes, 1 * kMiB);
+// So are staging slots, which the device reads slowly out of a core's cache.
+M3D_KNOB(streamingUploadBytes, 64 * kKiB);
 // So many threads outrun the link on so large an upload, and can afford stores that slow it less.
-inline constexpr uint64_t kDemotingThreads = 12;
-inline constexpr uint64_t kDemotedBytes = 8 * kMiB;
+M3D_KNOB(demotingThreads, 12);
+M3D_KNOB(demotedBytes, 8 * kMiB);
 // A host transpose of this size finds its rows in no cache, and so moves them through a buffer.
-inline constexpr uint64_t kBufferedBytes = 8 * kMiB;
-// An upload sheds threads after this much. Any sooner, they would spin until the copy ends anyway.
-inline constexpr uint64_t kUnpacedBytes = 64 * kMiB;
+M3D_KNOB(bufferedBytes, 8 * kMiB);
 
-// Faulting a result in leaves a core in so many to the collector, which would pause for longer.
-inline constexpr uint64_t kThreadsPerCollectorCore = 4;
-// So many threads do that without the help of the JavaScript thread.
-inline constexpr uint64_t kUnaidedHelpers = 4;
+// Threads. These bytes are weighted by how slowly their layout is copied (host::weightOf).
 
-// How long disposed memory waits for an allocation of its size before it is freed.
-inline constexpr uint64_t kSpareMicros = 100'000;
+// What a thread takes at a time: about this many pieces each, within these sizes.
+M3D_KNOB(piecesPerThread, 4);
+M3D_KNOB(minPieceBytes, 16 * kKiB);
+M3D_KNOB(maxPieceBytes, 128 * kKiB);
+// So little is copied on the spot, by whichever thread comes across it.
+M3D_KNOB(inlineBytes, 96 * kKiB);
+// The work that repays one more thread: if it must be woken, and if it is still spinning.
+M3D_KNOB(coldThreadBytes, 1 * kMiB);
+M3D_KNOB(warmThreadBytes, 48 * kKiB);
+// How often the thread governor decides, and how many threads it grants per 100 that were busy.
+M3D_KNOB(governorBytes, 24 * kMiB);
+M3D_KNOB(governorPercent, 115);
+// Prefaulting leaves one core in so many to V8's collector, which would otherwise pause for longer.
+M3D_KNOB(threadsPerCollectorCore, 4);
+// A call with this much host work wakes the engine thread at once.
+M3D_KNOB(handoverBytes, 2 * kMiB);
 
-// The longest turn on the event loop, and how long a thread polls before it waits another way.
-inline constexpr uint64_t kSliceMicros = 500;
-inline constexpr uint64_t kLoopPollMicros = 2000;
-inline constexpr uint64_t kPoolPollMicros = 200;
-inline constexpr uint64_t kFlagPollMicros = 500;
+// Times
 
-}  // namespace tuning
-}  // namespace m3d
+// Less work is left to the event loop's next turn, unless that takes longer than this to come.
+M3D_KNOB(graceMicros, 500);
+// The bounds of a slice of the event loop. Between them it is half of the loop's own turn.
+M3D_KNOB(minSliceMicros, 500);
+M3D_KNOB(maxSliceMicros, 20'000);
+// How long the event loop polls before it sleeps: by itself, and while the engine thread works.
+M3D_KNOB(loopPollMicros, 2000);
+M3D_KNOB(handoverPollMicros, 300);
+// How long a thread that has run out of work spins before it sleeps.
+M3D_KNOB(spinMicros, 100);
+// How long a synchronous copy polls its completion flag before it asks the driver.
+M3D_KNOB(flagPollMicros, 500);
+// How long a cached block waits to be reused before it is freed.
+M3D_KNOB(cacheMicros, 1'000'000);
+
+#undef M3D_KNOB
+
+}  // namespace m3d::tuning

@@ -5,7 +5,7 @@
 
 #include "base/recycling.h"
 #include "copy/memory.h"
-#include "geometry/layout.h"
+#include "geometry/footprint.h"
 
 namespace m3d {
 
@@ -20,14 +20,21 @@ struct Copy {
     return memory[side] != nullptr && memory[side]->kind() == kind;
   }
   bool isPinned(Side side) const { return is(side, Kind::kPinned); }
-  bool touchesPinned() const { return isPinned(kSrc) || isPinned(kDst); }
   // Whether only the addresses differ.
   bool isLike(const Copy& other) const {
     return memory == other.memory && pattern == other.pattern && layout.sameShapeAs(other.layout);
   }
-  std::array<int64_t, 2> stepTo(const Copy& other) const {
-    return {static_cast<int64_t>(other.layout.address[kSrc] - layout.address[kSrc]),
-            static_cast<int64_t>(other.layout.address[kDst] - layout.address[kDst])};
+  Footprint footprint(Side side) const {
+    return {layout, side, memory[side]->addressSpace(), memory[side]->address};
+  }
+  bool overlapsItself() const {
+    return !isFill() && layout.range(kSrc).meets(layout.range(kDst)) &&
+           mayOverlap(footprint(kSrc), footprint(kDst));
+  }
+  KernelEnds kernelEnds() const {
+    const KernelEnd fill{kernel::Access::kPattern, false, false, pattern};
+    return {isFill() ? fill : memory[kSrc]->allocation->kernelEnd(),
+            memory[kDst]->allocation->kernelEnd()};
   }
   // The half of this copy between `side` and dense bytes at `address` in `buffer`.
   Copy via(Side side, Memory& buffer, uint64_t address) const {

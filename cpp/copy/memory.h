@@ -1,58 +1,35 @@
 #pragma once
 
-#include <atomic>
-#include <functional>
-#include <memory>
-
-#include "backend/array_shape.h"
+#include "backend/allocation.h"
 
 namespace m3d {
 
-class Backend;
 class Device;
 
-enum class Kind : uint8_t { kPageable, kPinned, kManaged, kDevice, kArray };
-
-// Storage as a backend handed it out. Threads may share it.
-struct Allocation {
-  Allocation(Kind kind, uint64_t address, uint64_t size)
-      : kind(kind), address(address), size(size) {}
-  Allocation(const Allocation&) = delete;
-  ~Allocation() {
-    if (release && !abandoned) release();
-  }
-
-  Kind kind;
-  uint64_t address;
-  uint64_t size;
-  // The backend whose queues can reach it. Null for memory that only the host can.
-  std::shared_ptr<Backend> backend;
-  std::function<void()> release;
-  bool imported = false;  // From another process, and so perhaps on another GPU, without atomics.
-  std::atomic<bool> exported =
-      false;  // Its address has left the library, so other work may use it.
-  std::atomic<bool> abandoned = false;  // Something that we cannot track still points here.
-
-  ArrayShape array;
-  uint64_t arrayHandle = 0;
-  uint64_t surface = 0;
-
-  // An array that a queue reaches has no address, only coordinates (kernels/shape.h).
-  bool isOpaqueArray() const { return kind == Kind::kArray && backend != nullptr; }
-  bool isHostVisible() const { return kind < Kind::kDevice || backend == nullptr; }
+// When threads may touch a memory's bytes.
+enum class Tenure : uint8_t {
+  kStable,    // At any time.
+  kHeld,      // At any time, but JavaScript can transfer them to another owner meanwhile.
+  kBorrowed,  // Only while the JavaScript thread is inside a native call.
 };
 
-// A range of bytes that a copy can name. It belongs to one JavaScript thread.
+// A range of bytes that a copy can name. The engine thread reads it, but only its JavaScript thread
+// calls the virtual functions, the destructor included.
 class Memory {
  public:
   Memory(uint64_t address, uint64_t size) : address(address), size(size) {}
   explicit Memory(std::shared_ptr<Allocation> storage)
-      : address(storage->address), size(storage->size), allocation(std::move(storage)) {}
+      : address(storage->address),
+        size(storage->size),
+        allocation(std::move(storage)),
+        backend(allocation->backend.get()) {}
   Memory(const Memory&) = delete;
   virtual ~Memory() = default;
 
   // Throws if JavaScript has taken the bytes away. The answer holds until JavaScript runs again.
   virtual void checkIntact() const {}
+  // Improves the tenure of borrowed memory, where the runtime allows it.
+  virtual void hold() {}
 
   Kind kind() const { return allocation ? allocation->kind : Kind::kPageable; }
   bool isHostVisible() const { return !allocation || allocation->isHostVisible(); }
@@ -71,8 +48,10 @@ class Memory {
   uint64_t size;
   std::shared_ptr<Allocation> allocation;  // Null for a JavaScript buffer.
   std::shared_ptr<Device> device;          // Null for a JavaScript buffer and for scratch.
+  const Backend* backend = nullptr;        // The one that copies it, if the host cannot.
   uint64_t pitch = 0;                      // Of pitched memory, else 0.
   uint64_t height = 0;
+  Tenure tenure = Tenure::kStable;
   bool disposed = false;
   bool fresh = false;  // A result whose pages are untouched and that nobody can see yet.
 };

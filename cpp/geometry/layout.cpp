@@ -1,7 +1,8 @@
 #include "geometry/layout.h"
 
 #include <algorithm>
-#include <bit>
+
+#include "base/error.h"
 
 namespace m3d {
 
@@ -59,6 +60,15 @@ bool Layout::sameShapeAs(const Layout& other) const {
          std::equal(axes.begin(), axes.begin() + rank, other.axes.begin());
 }
 
+std::string Layout::toString() const {
+  std::string text = concat(run, " B");
+  for (int a = 0; a < rank; ++a) {
+    const auto& [size, stride] = axes[a];
+    text += concat(" x ", size, " (src ", stride[kSrc], ", dst ", stride[kDst], ")");
+  }
+  return text;
+}
+
 void Layout::reverse(int axis) {
   auto& [size, stride] = axes[axis];
   for (const Side side : kSides) {
@@ -108,45 +118,6 @@ Layout Layout::withDense(Side side, uint64_t buffer) const {
   }
   half.normalize(kDst);
   return half;
-}
-
-Tiling::Tiling(const Layout& whole, uint64_t tileBytes)
-    : whole_(whole),
-      run_(whole.run <= tileBytes ? whole.run : std::bit_floor(tileBytes)),
-      count_(ceilDiv(whole.run, run_)) {
-  constexpr uint64_t kLineBytes = 256;
-  uint64_t room = tileBytes / run_;
-  const auto grow = [&](int axis, uint64_t limit) {
-    const uint64_t total = room * size_[axis];
-    size_[axis] = std::max(size_[axis], std::min({whole.axes[axis].size, total, limit}));
-    room = total / size_[axis];
-  };
-  const uint64_t squareSide = uint64_t{1} << (std::bit_width(room >> 1) / 2);
-  for (const Side side : kSides) {
-    const int axis = whole.fastestAxis(side);
-    if (axis >= 0 && magnitude(whole.axes[axis].stride[side]) < kLineBytes) {
-      grow(axis, std::min(kLineBytes / run_, squareSide));
-    }
-  }
-  for (int a = 0; a < whole.rank; ++a) {
-    grow(a, UINT64_MAX);
-    count_ *= ceilDiv(whole.axes[a].size, size_[a]);
-  }
-}
-
-Layout Tiling::tile(uint64_t index) const {
-  Layout part = whole_;
-  const auto cut = [&](uint64_t& size, uint64_t tileSize, const std::array<int64_t, 2>& stride) {
-    if (tileSize == size) return;
-    const uint64_t tiles = ceilDiv(size, tileSize);
-    const uint64_t start = index % tiles * tileSize;
-    index /= tiles;
-    size = std::min(tileSize, size - start);
-    for (const Side side : kSides) part.address[side] += start * stride[side];
-  };
-  cut(part.run, run_, {1, 1});
-  for (int a = 0; a < part.rank; ++a) cut(part.axes[a].size, size_[a], part.axes[a].stride);
-  return part;
 }
 
 }  // namespace m3d

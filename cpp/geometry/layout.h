@@ -2,8 +2,9 @@
 #pragma once
 
 #include <array>
-#include <bit>
-#include <cstdint>
+#include <string>
+
+#include "base/arithmetic.h"
 
 namespace m3d {
 
@@ -13,11 +14,6 @@ constexpr Side opposite(Side side) { return side == kSrc ? kDst : kSrc; }
 constexpr const char* nameOf(Side side) { return side == kSrc ? "src" : "dst"; }
 
 inline constexpr int kMaxRank = 5;
-
-constexpr uint64_t ceilDiv(uint64_t value, uint64_t unit) { return (value + unit - 1) / unit; }
-constexpr uint64_t roundUp(uint64_t value, uint64_t unit) { return ceilDiv(value, unit) * unit; }
-constexpr uint32_t ceilLog2(uint64_t value) { return std::bit_width(value - 1); }
-constexpr uint64_t magnitude(int64_t value) { return value < 0 ? -value : value; }
 
 struct Axis {
   uint64_t size;
@@ -60,6 +56,13 @@ struct Layout {
   // axes.
   bool splits(uint64_t unit, int rowRank) const;
   bool sameShapeAs(const Layout& other) const;
+  // How far each side's address is from this layout's to another's.
+  std::array<int64_t, 2> stepTo(const Layout& other) const {
+    return {static_cast<int64_t>(other.address[kSrc] - address[kSrc]),
+            static_cast<int64_t>(other.address[kDst] - address[kDst])};
+  }
+  // Such as "64 B x 8 (src 256, dst 64)".
+  std::string toString() const;
 
   // Rewrites the same copy so that an axis is walked from its other end.
   void reverse(int axis);
@@ -67,22 +70,6 @@ struct Layout {
   void normalize(Side side);
   // The half of this copy between `side` and a dense buffer that holds the rows in axis order.
   Layout withDense(Side side, uint64_t buffer) const;
-};
-
-// Cuts a layout into tiles of at most `tileBytes`. A tile keeps some length along the fastest axis
-// of each side, so that the tiles of a transpose still use whole cache lines.
-class Tiling {
- public:
-  Tiling(const Layout& whole, uint64_t tileBytes);
-
-  uint64_t count() const { return count_; }
-  Layout tile(uint64_t index) const;
-
- private:
-  Layout whole_;
-  uint64_t run_;
-  std::array<uint64_t, kMaxRank> size_{1, 1, 1, 1, 1};
-  uint64_t count_;
 };
 
 }  // namespace m3d

@@ -9,6 +9,8 @@
 #include <immintrin.h>
 #endif
 
+#include "base/tuning.h"
+#include "geometry/tiling.h"
 #include "host/shuffle.h"
 #include "host/transpose.h"
 #include "host/walk.h"
@@ -123,7 +125,8 @@ void streamLinesInParts(uint64_t src, uint64_t dst, uint64_t bytes, uint64_t ahe
   }
 }
 
-// A device reads slowly out of a core's own cache, so lines are pushed out behind the stores.
+// A device reads slowly out of a core's own cache, so CLDEMOTE moves each line to the shared
+// cache soon after it is written.
 [[gnu::target("avx512f,cldemote,prfchw")]] void demoteLines(uint64_t src, uint64_t dst,
                                                             uint64_t bytes, uint64_t ahead) {
   constexpr uint64_t kLagBytes = 1024;
@@ -147,12 +150,14 @@ bool canDemote() {
 }
 
 void streamRows(const Layout& layout, Store store) {
-  const auto streamLines = !__builtin_cpu_supports("avx512f")        ? streamLinesInParts
-                           : store == Store::kDemoted && canDemote() ? demoteLines
-                                                                     : streamLinesAtOnce;
+  const bool hasAvx512 = __builtin_cpu_supports("avx512f") && tuning::avx512() != 0;
+  const bool demotes = store == Store::kDemoted && canDemote() && tuning::cldemote() != 0;
+  const auto streamLines = !hasAvx512 ? streamLinesInParts
+                           : demotes  ? demoteLines
+                                      : streamLinesAtOnce;
   const uint64_t run = layout.run;
   const uint64_t ahead = fetchesSourceRows(layout) ? 0 : kPrefetchBytes;
-  // Whole lines only: a line written partly past the cache costs a trip to memory of its own.
+  // Whole lines only: a partial non-temporal store costs a trip to memory of its own.
   forEachRow(layout, [=](uint64_t src, uint64_t dst) {
     const uint64_t head = -dst % kLineBytes;
     const uint64_t tail = (dst + run) % kLineBytes;

@@ -8,8 +8,8 @@ namespace m3d {
 // Where long rows are left once written.
 enum class Store : uint8_t {
   kCached,
-  kStreamed,  // In memory. The quickest for the host, but it slows a device that reads meanwhile.
-  kDemoted,   // In the cache that the cores share, where that can be asked for; else as kStreamed.
+  kStreamed,  // In memory, by non-temporal stores. Quickest, but it slows a device's reads.
+  kDemoted,   // In the last-level cache, if the processor has CLDEMOTE; else as kStreamed.
   kBuffered,  // As kStreamed, and so are the rows of a transpose, by way of a buffer.
 };
 

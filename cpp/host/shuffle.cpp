@@ -6,6 +6,8 @@
 #include <immintrin.h>
 #endif
 
+#include "base/tuning.h"
+
 namespace m3d::host {
 
 #ifdef __x86_64__
@@ -13,7 +15,7 @@ std::optional<Shuffle> Shuffle::of(const Layout& layout) {
   // Working out the picks takes about as long as moving so many elements.
   constexpr uint64_t kLeastElements = 512;
   if (layout.run >= kVectorBytes || layout.rows() < kLeastElements) return std::nullopt;
-  if (!__builtin_cpu_supports("ssse3")) return std::nullopt;
+  if (!__builtin_cpu_supports("ssse3") || tuning::ssse3() == 0) return std::nullopt;
 
   Shuffle shuffle;
   uint64_t cellBytes = layout.run;

@@ -1,53 +1,45 @@
 // The process's host threads.
 #pragma once
 
+#include <atomic>
 #include <functional>
+#include <memory>
 
-#include "base/tuning.h"
+#include "base/clock.h"
 
 namespace m3d {
 
-// Calls work(i) for each i below `count`, on the caller and on the pool. `work` must not throw.
-class ParallelFor {
+// Calls body(i) once for each i below `count`, on the pool and on any thread that joins in.
+//
+// One thread at a time may call `post` and `pause`. Other threads may hold the object for longer
+// than `body` is valid, but call that only between the two.
+class ParallelFor : public std::enable_shared_from_this<ParallelFor> {
  public:
-  enum class Hours : uint8_t {
-    kShift,  // It pauses when the NoJsScope ends, so it may touch a JavaScript buffer. Oldest
-             // first.
-    kSpare,  // It goes on while JavaScript runs, on threads that have nothing else to do.
-  };
-  struct JobSlot;
+  // `body` must not throw.
+  ParallelFor(uint64_t count, std::function<void(uint64_t)> body)
+      : count_(count), body_(std::move(body)) {}
 
-  ParallelFor(Hours hours, uint64_t count, std::function<void(uint64_t)> work);
-  ParallelFor(const ParallelFor&) = delete;
-  ~ParallelFor() { pause(); }
-
-  // Sets up to `threads` - 1 helpers to work on it, unless some are. Returns how many it has: none
-  // if the pool is full of errands.
-  uint64_t post(uint64_t threads);
-  bool done() const;
-  // Joins in until the deadline. True once all is done.
-  bool finish(Deadline deadline);
-  // Takes back the calls that have not begun, and waits for the others.
+  // Lets the iterations run, and wakes up to `helpers` pool threads for them.
+  void post(uint64_t helpers);
+  // Takes back the iterations that have not begun, and waits for the others.
   void pause();
+  // Runs up to `most` iterations on this thread. False if there was none to take.
+  bool help(uint64_t most);
+
+  bool hasUnclaimed() const { return unclaimed_ > 0; }
+  bool done() const { return finished_ == count_; }
+  // The time that all threads together have spent in `body`.
+  Clock::duration busyTime() const { return Clock::duration(busyTicks_); }
 
  private:
-  bool takeOne();
+  static constexpr int64_t kPaused = INT64_MIN / 2;
 
-  Hours hours_;
-  uint64_t count_;
-  std::function<void(uint64_t)> work_;
-  uint64_t next_ = 0;             // Stale while there is a slot.
-  JobSlot* slot_ = nullptr;       // Where the pool finds it.
-  ParallelFor* older_ = nullptr;  // The one that was posted before it in this thread's NoJsScope.
-};
-
-// A time in which this thread runs no JavaScript. ParallelFors of kShift are posted only during
-// one.
-class NoJsScope {
- public:
-  NoJsScope() = default;
-  NoJsScope(const NoJsScope&) = delete;
-  ~NoJsScope();
+  const uint64_t count_;
+  const std::function<void(uint64_t)> body_;
+  bool inPool_ = false;
+  alignas(64) std::atomic<int64_t> unclaimed_ = kPaused;  // Failed claims decrement it too.
+  alignas(64) std::atomic<uint64_t> finished_ = 0;
+  std::atomic<Clock::rep> busyTicks_ = 0;
 };
 
 }  // namespace m3d

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstring>
 
+#include "base/tuning.h"
 #include "host/walk.h"
 
 namespace m3d::host {
@@ -66,8 +67,8 @@ void transposeSquares(Layout layout) {
 bool isTranspose(const Layout& layout) {
   const uint64_t element = layout.run;
   const int columns = layout.fastestAxis(kSrc);
-  return columns > 0 && element <= 8 && std::has_single_bit(element) &&
-         uint64_t(layout.axes[0].stride[kDst]) == element &&
+  return tuning::vectorTranspose() != 0 && columns > 0 && element <= 8 &&
+         std::has_single_bit(element) && uint64_t(layout.axes[0].stride[kDst]) == element &&
          magnitude(layout.axes[columns].stride[kSrc]) == element &&
          std::min(layout.axes[0].size, layout.axes[columns].size) * element >= kVectorBytes;
 }

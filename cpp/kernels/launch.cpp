@@ -2,16 +2,13 @@
 
 #include <algorithm>
 
+#include "base/error.h"
+
 namespace m3d {
 namespace {
 
 using kernel::Access;
 using kernel::Mode;
-
-Access accessOf(const Memory* memory) {
-  if (memory == nullptr) return Access::kPattern;
-  return memory->kind() == Kind::kArray ? memory->allocation->array.access() : Access::kLinear;
-}
 
 bool isLinear(const kernel::Shape& shape) {
   return shape.dstAccess == Access::kLinear && shape.srcAccess <= Access::kPattern;
@@ -36,19 +33,18 @@ void cutIntoStrips(Layout& layout) {
   layout.run = kStripBytes;
 }
 
-void shapeRows(kernel::Shape& shape, const Layout& layout, const Allocation& target) {
+void shapeRows(kernel::Shape& shape, const Layout& layout, const KernelEnd& target) {
   const int64_t word = shape.wordBytes;
-  const bool writesHost = target.kind == Kind::kPinned;
+  const bool writesHost = target.overLink;
   const bool hasGaps = layout.rank > 0 && magnitude(layout.axes[0].stride[kDst]) > layout.run;
   // A partly written sector that leaves the cache costs the GPU's memory a slow read and rewrite.
-  shape.fetchesEdges = hasGaps && layout.bytes() >= tuning::kFetchedEdgesBytes &&
-                       layout.splits(kSectorBytes, 0) && target.kind == Kind::kDevice &&
-                       !target.imported;
+  shape.fetchesEdges = hasGaps && layout.bytes() >= tuning::fetchedEdgesBytes() &&
+                       layout.splits(kSectorBytes, 0) && target.hasAtomics;
   // The ragged ends of realigned rows would each cross the link as a write of their own.
   const uint64_t realignFrom =
-      writesHost ? tuning::kDirectRowBytes : tuning::kRealignRowWords * word;
-  const bool packs = writesHost && shape.srcAccess == Access::kLinear && word < 16 &&
-                     layout.run >= 16 && isPacked(layout);
+      writesHost ? tuning::directRowBytes() : tuning::realignRowWords() * word;
+  const bool packs = tuning::packMode() != 0 && writesHost && shape.srcAccess == Access::kLinear &&
+                     word < 16 && layout.run >= 16 && isPacked(layout);
 
   if (packs) {
     shape.mode = Mode::kPack;
@@ -71,7 +67,8 @@ bool isSimple(const kernel::Shape& shape, const Layout& layout) {
     const Range range = layout.range(side);
     return range.end - range.begin <= INT32_MAX;
   };
-  return (shape.mode == Mode::kWords || shape.mode == Mode::kRealign) && isLinear(shape) &&
+  return tuning::simpleKernel() != 0 &&
+         (shape.mode == Mode::kWords || shape.mode == Mode::kRealign) && isLinear(shape) &&
          shape.walk.rank <= kernel::kSimpleRank && isNear(kSrc) && isNear(kDst);
 }
 
@@ -91,27 +88,34 @@ void addAxis(kernel::Walk& walk, const Axis& axis) {
                             axis.stride[kSrc], axis.stride[kDst]};
 }
 
-Launch::Launch(const Copy& copy) {
-  Layout layout = copy.layout;
+Launch::Launch(const Layout& copy, const KernelEnds& ends) {
+  const auto& [src, dst] = ends;
+  Layout layout = copy;
   // Scattered accesses cost far more over the link than on the device, so items follow the host's
   // order, and need no tiles.
-  const bool crossesLink = copy.isPinned(kSrc) != copy.isPinned(kDst);
-  if (crossesLink && copy.isPinned(kSrc)) layout.normalize(kSrc);
-  if (!crossesLink && copy.memory[kDst]->kind() == Kind::kArray) cutIntoStrips(layout);
+  const bool crossesLink = src.overLink != dst.overLink;
+  if (crossesLink && src.overLink) layout.normalize(kSrc);
+  if (!crossesLink && dst.access != Access::kLinear) cutIntoStrips(layout);
   at = {layout.address[kSrc], layout.address[kDst]};
-  shape.srcAccess = accessOf(copy.memory[kSrc]);
-  shape.dstAccess = accessOf(copy.memory[kDst]);
-  shape.srcObject = copy.isFill() ? copy.pattern : copy.memory[kSrc]->allocation->surface;
-  shape.dstObject = copy.memory[kDst]->allocation->surface;
+  shape.srcAccess = src.access;
+  shape.dstAccess = dst.access;
+  shape.srcObject = src.object;
+  shape.dstObject = dst.object;
   shape.wordBytes = layout.alignment();
   shape.run = layout.run;
 
-  if (shape.srcAccess == Access::kLinear && shape.dstAccess == Access::kLinear) {
-    if (shapePermute(*this, copy) || (!crossesLink && shapeTiles(*this, layout))) return;
+  if (src.access == Access::kLinear && dst.access == Access::kLinear) {
+    if (shapePermute(*this, copy, ends) || (!crossesLink && shapeTiles(*this, layout))) return;
   }
-  shapeRows(shape, layout, *copy.memory[kDst]->allocation);
+  shapeRows(shape, layout, dst);
   blocks = blocksOfItems(shape, false);
   if (isSimple(shape, layout)) simpleBlocks = blocksOfItems(shape, true);
+}
+
+std::string Launch::toString() const {
+  constexpr std::array kModes{"words", "realign", "pack", "tiles", "gathered tiles", "permute"};
+  return concat(simpleBlocks > 0 ? "simple " : "", kModes[static_cast<int>(shape.mode)],
+                shape.fetchesEdges != 0 ? " with edges" : "");
 }
 
 }  // namespace m3d

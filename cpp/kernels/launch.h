@@ -2,7 +2,8 @@
 #pragma once
 
 #include "base/tuning.h"
-#include "copy/copy.h"
+#include "geometry/layout.h"
+#include "kernels/shape.h"
 
 namespace m3d {
 
@@ -11,8 +12,22 @@ inline constexpr uint64_t kSectorBytes = 32;
 // Keeps the kernel's item indices under 2^31.
 inline constexpr uint64_t kMaxLaunchBytes = 1024 * kMiB;
 
+// How the kernel reaches one side of a copy.
+struct KernelEnd {
+  kernel::Access access;
+  bool overLink;    // It is pinned host memory.
+  bool hasAtomics;  // It is this GPU's own linear memory.
+  uint64_t object;  // The surface of an array, or the pattern of a fill.
+
+  bool operator==(const KernelEnd&) const = default;
+};
+using KernelEnds = std::array<KernelEnd, 2>;
+
 struct Launch {
-  explicit Launch(const Copy& copy);
+  Launch(const Layout& copy, const KernelEnds& ends);
+
+  // The mode, such as "tiles" or "simple words".
+  std::string toString() const;
 
   bool permutes() const { return shape.mode == kernel::Mode::kPermute; }
   // The same shape serves at addresses that are moved by multiples of this.
@@ -30,7 +45,7 @@ struct Launch {
 void addAxis(kernel::Walk& walk, const Axis& axis);
 
 // Each completes the launch in its mode, unless that would not help this copy.
-bool shapePermute(Launch& launch, const Copy& copy);
+bool shapePermute(Launch& launch, const Layout& layout, const KernelEnds& ends);
 bool shapeTiles(Launch& launch, const Layout& layout);
 
 }  // namespace m3d

@@ -28,24 +28,26 @@ uint64_t LaunchTable::mostBytesFor(uint64_t copies, uint64_t totalBytes) {
          (copies + totalBytes / kMinTaskBytes) * sizeof(kernel::Task);
 }
 
-bool LaunchTable::repeatsLast(const Copy& copy) const {
-  const auto [src, dst] = last_.stepTo(copy);
-  return ((src | dst) & (lastGrain_ - 1)) == 0 && copy.isLike(last_);
+bool LaunchTable::repeatsLast(const Layout& layout, const KernelEnds& ends) const {
+  const auto [src, dst] = lastLayout_.stepTo(layout);
+  return ((src | dst) & (lastGrain_ - 1)) == 0 && ends == lastEnds_ &&
+         layout.sameShapeAs(lastLayout_);
 }
 
-void LaunchTable::add(const Copy& copy) {
-  const auto [src, dst] = copy.layout.address;
-  if (shapes_.empty() || !repeatsLast(copy)) {
-    const Launch launch(copy);
+void LaunchTable::add(const Layout& layout, const KernelEnds& ends) {
+  const auto [src, dst] = layout.address;
+  if (shapes_.empty() || !repeatsLast(layout, ends)) {
+    const Launch launch(layout, ends);
     lastOffset_ = shapes_.size();
     append(shapes_, launch.shape);
     if (launch.permutes()) append(shapes_, launch.permute);
     lastGrain_ = launch.grain();
     sharedBytes_ = std::max(sharedBytes_, launch.sharedBytes);
-    last_ = copy;
+    lastLayout_ = layout;
+    lastEnds_ = ends;
     lastShift_ = {launch.at.src - src, launch.at.dst - dst};
     lastBlocks_ = launch.blocks;
-    lastBlocksPerTask_ = ceilDiv(launch.blocks, ceilDiv(copy.layout.bytes(), taskBytes_));
+    lastBlocksPerTask_ = ceilDiv(launch.blocks, ceilDiv(layout.bytes(), taskBytes_));
   }
   for (uint32_t first = 0; first < lastBlocks_; first += lastBlocksPerTask_) {
     const uint32_t last = std::min(first + lastBlocksPerTask_, lastBlocks_);

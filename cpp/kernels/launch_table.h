@@ -1,6 +1,7 @@
 // Many copies for one launch: a Task per block, followed by the shapes they refer to.
 #pragma once
 
+#include "base/recycling.h"
 #include "kernels/launch.h"
 
 namespace m3d {
@@ -12,20 +13,15 @@ class LaunchTable {
 
   static uint64_t mostBytesFor(uint64_t copies, uint64_t totalBytes);
 
-  void add(const Copy& copy);
+  void add(const Layout& layout, const KernelEnds& ends);
   bool isFull() const;
   uint32_t tasks() const { return static_cast<uint32_t>(tasks_.size()); }
   uint32_t sharedBytes() const { return sharedBytes_; }
   uint64_t bytes() const;
   void writeTo(uint64_t address) const;
 
-  // A table that is launched again and again moves to the device. A plan serves one stream, whose
-  // order puts later launches after that move.
-  uint64_t launches = 0;
-  std::shared_ptr<Memory> onDevice;
-
  private:
-  bool repeatsLast(const Copy& copy) const;
+  bool repeatsLast(const Layout& layout, const KernelEnds& ends) const;
 
   uint64_t taskBytes_;
   Vector<kernel::Task> tasks_;
@@ -33,7 +29,8 @@ class LaunchTable {
   uint32_t sharedBytes_ = 0;
 
   // Bricks share a shape, which is then worked out and stored once.
-  Copy last_;
+  Layout lastLayout_;
+  KernelEnds lastEnds_{};
   kernel::Addresses lastShift_{};
   uint64_t lastGrain_ = 0;
   uint32_t lastOffset_ = 0;

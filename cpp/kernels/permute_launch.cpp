@@ -17,6 +17,8 @@ constexpr uint64_t kMostSharedBytes = 46 * kKiB;
 
 using Sizes = std::array<uint64_t, kMaxRank>;
 
+bool touchesHost(const KernelEnds& ends) { return ends[kSrc].overLink || ends[kDst].overLink; }
+
 // How one side of a tile lies in shared memory.
 class ImagePlan {
  public:
@@ -94,17 +96,16 @@ class ImagePlan {
 
 // How much longer a tile's rows should be on one side than on the other. Their ragged ends are
 // costly to write, and far more so over the link.
-uint64_t stretchOf(const Copy& copy, Side side) {
-  if (copy.touchesPinned()) return copy.isPinned(side) ? 32 : 1;
-  return side == kDst && copy.layout.splits(kSectorBytes, 1) ? 4 : 1;
+uint64_t stretchOf(const Layout& layout, const KernelEnds& ends, Side side) {
+  if (touchesHost(ends)) return ends[side].overLink ? 32 : 1;
+  return side == kDst && layout.splits(kSectorBytes, 1) ? 4 : 1;
 }
 
 struct Tile {
-  explicit Tile(const Copy& copy)
-      : layout(copy.layout),
-        images{ImagePlan(layout, kSrc, sizes), ImagePlan(layout, kDst, sizes)} {
+  Tile(const Layout& whole, const KernelEnds& ends)
+      : layout(whole), images{ImagePlan(layout, kSrc, sizes), ImagePlan(layout, kDst, sizes)} {
     takeChannels();
-    grow({stretchOf(copy, kSrc), stretchOf(copy, kDst)});
+    grow({stretchOf(layout, ends, kSrc), stretchOf(layout, ends, kDst)});
     balance();
   }
 
@@ -210,37 +211,36 @@ void addTiles(Launch& launch, const Tile& tile) {
 
 // The worse the other modes do on a layout, the smaller the copy that repays a permute's slow
 // start.
-bool repaysPermute(const Copy& copy, uint64_t word) {
-  const Layout& layout = copy.layout;
+bool repaysPermute(const Layout& layout, const KernelEnds& ends, uint64_t word) {
   const uint64_t bytes = layout.bytes();
-  if (copy.touchesPinned()) {
-    return word < 4 && layout.run < kWideBytes && bytes >= tuning::kLinkPermuteBytes;
+  if (touchesHost(ends)) {
+    return word < 4 && layout.run < kWideBytes && bytes >= tuning::linkPermuteBytes();
   }
-  if (bytes < tuning::kChannelPermuteBytes || layout.run >= 2 * kSectorBytes ||
+  if (bytes < tuning::channelPermuteBytes() || layout.run >= 2 * kSectorBytes ||
       layout.alone(kDst).run < 2 * kSectorBytes) {
     return false;
   }
-  if (!layout.transposes()) return word == 1 && bytes >= tuning::kBytewisePermuteBytes;
+  if (!layout.transposes()) return word == 1 && bytes >= tuning::bytewisePermuteBytes();
 
   constexpr uint64_t kShortAxis = 32;
   const int read = layout.fastestAxis(kSrc);
   const bool writesShort = layout.axes[0].size < kShortAxis;
   const bool hasChannels = read > 1 && (writesShort || layout.axes[read].size < kShortAxis);
   if (hasChannels || layout.run > word || word == kWideBytes) return true;
-  return word < 4 && bytes >= (word == 1 && writesShort ? tuning::kBytewisePermuteBytes
-                                                        : tuning::kNarrowPermuteBytes);
+  return word < 4 && bytes >= (word == 1 && writesShort ? tuning::bytewisePermuteBytes()
+                                                        : tuning::narrowPermuteBytes());
 }
 
 }  // namespace
 
-bool shapePermute(Launch& launch, const Copy& copy) {
-  if (copy.layout.rank == 0 || !repaysPermute(copy, launch.shape.wordBytes)) return false;
-  const Tile tile(copy);
+bool shapePermute(Launch& launch, const Layout& layout, const KernelEnds& ends) {
+  if (layout.rank == 0 || !repaysPermute(layout, ends, launch.shape.wordBytes)) return false;
+  const Tile tile(layout, ends);
   const auto& [src, dst] = tile.images;
   if (std::min(src.rowBytes, dst.rowBytes) < kWideBytes) return false;
 
   launch.shape.mode = kernel::Mode::kPermute;
-  launch.at = {copy.layout.address[kSrc], copy.layout.address[kDst]};
+  launch.at = {layout.address[kSrc], layout.address[kDst]};
   launch.permute = {};
   launch.permute.images = {src.describe(tile.sizes, 0), dst.describe(tile.sizes, src.bytes())};
   launch.sharedBytes = tile.sharedBytes();

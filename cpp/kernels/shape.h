@@ -63,7 +63,7 @@ using Addresses = Ends<uint64_t>;
 
 struct Axis {
   uint32_t size;
-  // Division by `size` as a multiplication, exact below 2^31.
+  // Fast division by `size`: a multiplication and a shift, exact below 2^31.
   uint32_t magic;
   uint32_t shift;
   int64_t srcStride;

@@ -23,7 +23,9 @@ kernel::Axis spanned(const Axis& axis, uint32_t shift) {
 
 bool shapeTiles(Launch& launch, const Layout& layout) {
   kernel::Shape& shape = launch.shape;
-  if (layout.run != shape.wordBytes || layout.run > 8 || !layout.transposes()) return false;
+  if (tuning::tileMode() == 0 || layout.run != shape.wordBytes || layout.run > 8 ||
+      !layout.transposes())
+    return false;
   const int readAxis = layout.fastestAxis(kSrc);
   const Axis& written = layout.axes[0];
   const Axis& read = layout.axes[readAxis];
@@ -31,7 +33,7 @@ bool shapeTiles(Launch& launch, const Layout& layout) {
   if (readAxis == 1 && written.size * read.size < kernel::kTileItems / 2) return false;
 
   constexpr uint64_t kGatheredBytes = sizeof(kernel::GatheredWord);
-  const bool gathers = layout.run < kGatheredBytes &&
+  const bool gathers = tuning::gatheredTileMode() != 0 && layout.run < kGatheredBytes &&
                        magnitude(written.stride[kDst]) == layout.run &&
                        !layout.splits(kGatheredBytes, 1);
   const uint64_t word = gathers ? kGatheredBytes : layout.run;

@@ -15,14 +15,15 @@ Napi::Value invoke(const Export& exported, Session& session, const Napi::Callbac
   } catch (const Napi::Error&) {
     throw;
   } catch (const std::exception& error) {
-    throw raise({kOutOfMemory, "", concat("the host is out of memory or threads: ", error.what())});
+    throw raise(outOfHostResources(error));
   }
 }
 
 Napi::Value createSession(const Napi::CallbackInfo& info) {
   const Napi::Env env = info.Env();
-  Session& session =
-      Session::create(info[0].As<Napi::Function>(), info[1].As<Napi::Number>().Uint32Value());
+  const Session::Options options{info[1].As<Napi::Number>().Uint32Value(),
+                                 info[2].As<Napi::Boolean>(), info[3].As<Napi::Boolean>()};
+  Session& session = Session::create(info[0].As<Napi::Function>(), options);
   auto functions = Napi::Object::New(env);
   for (const auto table :
        {deviceExports(), memoryExports(), copyExports(), sharingExports(), testingExports()}) {

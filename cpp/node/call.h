@@ -65,7 +65,4 @@ std::span<const Export> copyExports();
 std::span<const Export> sharingExports();
 std::span<const Export> testingExports();
 
-// Storage that lasts only as long as a JavaScript object does.
-std::shared_ptr<Allocation> keptAliveBy(Napi::Object owner, std::shared_ptr<Allocation> allocation);
-
 }  // namespace m3d

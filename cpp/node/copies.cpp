@@ -6,41 +6,43 @@ namespace {
 
 Stream& streamFor(const Call& call, const Message& message, const Batch& batch) {
   if (message.streamId() != 0) return call.session.resources.stream(message.streamId());
-  Device* home = homeOf(batch);
-  return (home != nullptr ? *home : call.session.hostDevice()).defaultStream();
+  Device* home = Device::homeOf(batch);
+  return (home != nullptr ? *home : call.session.hostDevice()).defaultStream;
 }
 
-template <class MakePlan>
-Napi::Value run(const Call& call, const Message& message, const Batch& batch, MakePlan makePlan) {
+template <class Compile>
+Napi::Value run(const Call& call, const Message& message, const Batch& batch, Compile compile) {
   Engine& engine = call.session.engine;
   Stream& chosen = streamFor(call, message, batch);
   if (message.has(Message::kSync) && engine.runAlone(batch, chosen, call.session.forcedRoute)) {
     message.reply(batch.copies.front().layout.bytes());
     return {};
   }
-  // Planning may collect garbage, and with it the last other owner of the stream.
+  // Allocating may collect garbage, and with it the last other owner of the stream.
   const auto stream = chosen.share();
-  std::shared_ptr<const Plan> plan;
+  Work work = compile(*stream);
   try {
-    plan = makePlan(*stream);
+    Device::addScratch(work, *stream);
   } catch (const Error& error) {
     if (message.has(Message::kSync)) throw;
     message.reply(0);
-    return call.number(engine.completions().reject(batch, error));
+    return call.number(engine.submitFailed(std::move(work), *stream, error));
   }
-  message.reply(plan->bytes);
-  if (!message.has(Message::kSync)) {
-    return call.number(engine.submit(plan, *stream, message.has(Message::kCancellable)));
+  message.reply(work.commands->bytes());
+  if (message.has(Message::kSync)) {
+    engine.run(std::move(work), *stream);
+    return {};
   }
-  engine.runNow(plan, *stream);
-  return {};
+  const uint64_t id = engine.submit(std::move(work), *stream, message.has(Message::kCancellable));
+  call.session.holder.plantSentinel();
+  return call.number(id);
 }
 
 Napi::Value copy(const Call& call) {
   Message message(call);
   const auto batch = message.readBatch();
   return run(call, message, *batch, [&](Stream& stream) {
-    return makeRecycled<Plan>(batch, stream, call.session.forcedRoute);
+    return Work::of(batch, stream.router(call.session.forcedRoute));
   });
 }
 
@@ -50,34 +52,38 @@ Napi::Value prepare(const Call& call) {
 
 Napi::Value runPrepared(const Call& call) {
   const Message message(call);
-  const auto prepared = call.resource<Prepared>(1, "batch");
-  // Planning may collect garbage, and with it the prepared batch.
-  const auto batch = prepared->batch;
+  const auto prepared = call.resource<PreparedBatch>(1, "batch");
+  // Allocating may collect garbage, and with it the prepared batch.
+  const auto batch = prepared->batch();
   const auto isGone = [](const auto& memory) { return memory->device && memory->device->disposed; };
   if (!batch || std::ranges::any_of(batch->memories, isGone)) {
     fail(kDisposed, "", "memory of this batch has been disposed of since it was prepared");
   }
   for (const auto& memory : batch->memories) memory->checkIntact();
   return run(call, message, *batch, [&](Stream& stream) {
-    const std::tuple key(stream.id, stream.isExposed(), call.session.forcedRoute);
-    if (!prepared->plan || prepared->planKey != key) {
-      prepared->plan = makeRecycled<Plan>(batch, stream, call.session.forcedRoute);
-      prepared->planKey = key;
-    }
-    return prepared->plan;
+    return prepared->workFor(call.session.engine, stream, call.session.forcedRoute);
   });
 }
 
 Napi::Value explainCopy(const Call& call) {
   Message message(call);
   const auto batch = message.readBatch();
-  const Copy first = batch->copies.empty() ? Copy{} : batch->copies.front();
-  const auto [choice, overlapping] =
-      explain(first, streamFor(call, message, *batch), call.session.forcedRoute);
-  return call.object({{"route", call.text(kRouteNames[static_cast<int>(choice.route)])},
-                      {"reason", call.text(choice.reason)},
-                      {"bytes", call.number(first.layout.bytes())},
-                      {"overlapping", Napi::Boolean::New(call.env, overlapping)}});
+  const Router router = streamFor(call, message, *batch).router(call.session.forcedRoute);
+  const Copy* first = batch->copies.empty() ? nullptr : &batch->copies.front();
+  const Choice choice = first != nullptr ? router.choose(*first, false)
+                                         : Choice{Route::kHost, "there is nothing to copy", {}};
+  return call.object(
+      {{"route", call.text(kRouteNames[static_cast<int>(choice.route)])},
+       {"reason", call.text(choice.reason)},
+       {"bytes", call.number(first != nullptr ? first->layout.bytes() : 0)},
+       {"overlapping", Napi::Boolean::New(call.env, first != nullptr && first->overlapsItself())}});
+}
+
+Napi::Value listCommands(const Call& call) {
+  Message message(call);
+  const auto batch = message.readBatch();
+  const Router router = streamFor(call, message, *batch).router(call.session.forcedRoute);
+  return call.text(CommandList(batch->copies, router).toString());
 }
 
 Napi::Value checkOneView(const Call& call) {
@@ -92,24 +98,20 @@ Napi::Value abort(const Call& call) {
 
 Napi::Value pump(const Call& call) {
   Session& session = call.session;
-  session.stopSleeping();
-  const Engine::State state = session.engine.pump();
-
   const std::span<double> reply = call.numbers(0);
-  if (reply.size() < 2) fail(kInvalidArgument, "", "the reply has no room");
-  CompletionQueue& completions = session.engine.completions();
+  if (reply.size() < 3) fail(kInvalidArgument, "", "the reply has no room");
+  session.loop->stopSleeping();
+
   std::vector<Error> errors;
   size_t end = 2;
-  // Errors take far longer to make than promises to fulfil.
-  for (; completions.hasOutcomes() && end < reply.size() && errors.size() < 64; ++end) {
-    Outcome outcome = completions.takeOutcome();
-    session.engine.forget(outcome.id);
-    reply[end] = static_cast<double>(outcome.id) * (outcome.error ? -1 : 1);
+  const Drivers::Loop next = session.engine.pump([&](Outcome outcome) {
+    reply[end++] = static_cast<double>(outcome.id) * (outcome.error ? -1 : 1);
     if (outcome.error) errors.push_back(std::move(*outcome.error));
-  }
-  const bool again = state == Engine::State::kBusy || completions.hasOutcomes();
-  if (!again && state == Engine::State::kWaiting) session.sleep(call.info[1].As<Napi::Function>());
-  reply[0] = again ? 1 : state == Engine::State::kWaiting ? 2 : 0;
+    // Errors take far longer to make than promises to fulfil.
+    return end < reply.size() && errors.size() < 64;
+  });
+  if (next == Drivers::Loop::kAsleep) session.loop->sleep(call.info[1].As<Napi::Function>());
+  reply[0] = next == Drivers::Loop::kPolling ? 1 : 0;
   reply[1] = static_cast<double>(end);
   if (errors.empty()) return {};
   auto list = Napi::Array::New(call.env);
@@ -123,9 +125,9 @@ Napi::Value pump(const Call& call) {
 
 std::span<const Export> copyExports() {
   static constexpr Export kExports[] = {
-      {"copy", copy},           {"prepare", prepare},        {"runPrepared", runPrepared},
-      {"explain", explainCopy}, {"checkView", checkOneView}, {"abort", abort},
-      {"pump", pump},
+      {"copy", copy},           {"prepare", prepare},           {"runPrepared", runPrepared},
+      {"explain", explainCopy}, {"checkView", checkOneView},    {"abort", abort},
+      {"pump", pump},           {"listCommands", listCommands},
   };
   return kExports;
 }

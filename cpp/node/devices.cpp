@@ -2,7 +2,6 @@
 #include "backend/cpu/cpu_backend.h"
 #include "backend/cuda/cuda_backend.h"
 #include "backend/cuda/driver.h"
-#include "backend/reclaimer.h"
 #include "node/call.h"
 
 namespace m3d {
@@ -30,48 +29,52 @@ Napi::Value openDevice(const Call& call) {
                    : std::make_shared<CpuBackend>(call.flag(4), call.count(5)),
       options);
   return call.object(
-      {{"name", call.text(device->backend().name())},
+      {{"name", call.text(device->backend->name())},
        {"id", call.number(call.session.resources.add(device, device, options.stagingBytes))}});
 }
 
 Napi::Value memoryInfo(const Call& call) {
   const auto device = call.device();
-  awaitReleases();
-  const MemoryInfo info = device->backend().memoryInfo();
+  call.session.engine.reap();
+  const MemoryInfo info = device->memoryInfo();
   return call.object({{"free", call.number(info.free)}, {"total", call.number(info.total)}});
 }
 
 Napi::Value stats(const Call& call) {
   const auto device = call.device();
+  call.session.engine.reap();
   auto routes = Napi::Object::New(call.env);
   for (size_t route = 0; route < kRouteNames.size(); ++route) {
-    routes[kRouteNames[route]] = call.number(device->stats.bytesByRoute[route]);
+    routes[kRouteNames[route]] = call.number(device->bytesByRoute[route]);
   }
-  return call.object({{"liveBytes", call.number(device->stats.liveBytes)},
+  return call.object({{"liveBytes", call.number(device->liveBytes())},
                       {"pooledBytes", call.number(device->pooledBytes())},
-                      {"queueDepth", call.number(device->stats.queueDepth)},
+                      {"queueDepth", call.number(device->queueDepth())},
                       {"bytesByRoute", routes}});
 }
 
 Napi::Value createStream(const Call& call) {
   const auto device = call.device();
-  const auto stream =
-      device->createStream(device->backend().createQueue(static_cast<int>(call.integer(1))));
-  return call.number(call.session.resources.add(stream, device));
+  // What the driver keeps for a stream, so that forgotten ones are collected.
+  constexpr uint64_t kStreamBytes = 512 * kKiB;
+  const auto priority = static_cast<int>(call.integer(1));
+  const auto stream = device->createStream(device->backend->createQueue(priority), priority);
+  return call.number(call.session.resources.add(stream, device, kStreamBytes));
 }
 
 Napi::Value synchronizeStream(const Call& call) {
-  return call.number(call.session.engine.submit(nullptr, call.stream(), false));
+  return call.number(call.session.engine.synchronize(call.stream()));
 }
 
 Napi::Value synchronizeDevice(const Call& call) {
-  return call.number(call.session.engine.submitWaitForAll(*call.device()));
+  return call.number(
+      call.session.engine.synchronize(*call.device(), call.session.hostDeviceIfOpen()));
 }
 
 Napi::Value record(const Call& call) {
   Stream& stream = call.stream();
-  return call.number(call.session.resources.add(call.session.engine.record(stream),
-                                                stream.device().shared_from_this()));
+  return call.number(
+      call.session.resources.add(call.session.engine.record(stream), Device::of(stream).share()));
 }
 
 Napi::Value wait(const Call& call) {
@@ -81,17 +84,12 @@ Napi::Value wait(const Call& call) {
 
 Napi::Value synchronizeEvent(const Call& call) {
   Device& device = *call.session.resources.entry(call.count(0), "event").device;
-  return call.number(call.session.engine.submitWait(device, call.resource<Event>(0, "event")));
-}
-
-// A loop that polls an event gives the event loop no turn, so the poll has to move the work on.
-bool isDone(const Call& call, const Event& event) {
-  if (!event.done()) call.session.engine.pump();
-  return event.done();
+  return call.number(call.session.engine.synchronize(device, call.resource<Event>(0, "event")));
 }
 
 Napi::Value eventDone(const Call& call) {
-  return Napi::Boolean::New(call.env, isDone(call, *call.resource<Event>(0, "event")));
+  return Napi::Boolean::New(call.env,
+                            call.session.engine.isDone(*call.resource<Event>(0, "event")));
 }
 
 Napi::Value elapsed(const Call& call) {
@@ -102,7 +100,7 @@ Napi::Value elapsed(const Call& call) {
          "both events must have been recorded on one device, by this process");
   }
   for (const auto& event : {earlier, later}) {
-    if (!isDone(call, *event)) {
+    if (!call.session.engine.isDone(*event)) {
       fail("CUDA_ERROR_NOT_READY", "", "both events must be done; await their synchronize() first");
     }
     if (event->error) throw Error(*event->error);

@@ -24,10 +24,44 @@ Range bytesOf(Napi::Value typedArray, const char* field) {
   return {address, address + length * kElementBytes[type]};
 }
 
-HostBuffer::HostBuffer(Napi::Value typedArray, Range bytes, const char* field)
+BufferHolder::BufferHolder(Napi::Env env, bool isSafe, std::function<void()> stopThreads)
+    : env_(env), isSafe_(isSafe), alarm_(std::make_shared<Alarm>(Alarm{std::move(stopThreads)})) {}
+
+BackingStore BufferHolder::hold(napi_value arrayBuffer) {
+  BackingStore store = isSafe_ ? backingStoreOf(arrayBuffer) : nullptr;
+  if (!store || isResizable(store)) return nullptr;
+  needsSentinel_ = true;
+  return store;
+}
+
+void BufferHolder::plantSentinel() {
+  if (!std::exchange(needsSentinel_, false)) return;
+  struct Sentinel {
+    std::weak_ptr<Alarm> alarm;
+    uint64_t number;
+  };
+  const auto finalize = [](napi_env, void* data, void*) {
+    const std::unique_ptr<Sentinel> sentinel(static_cast<Sentinel*>(data));
+    const auto alarm = sentinel->alarm.lock();
+    if (alarm && alarm->newest == sentinel->number) alarm->stopThreads();
+  };
+  auto sentinel = std::make_unique<Sentinel>(Sentinel{alarm_, ++alarm_->newest});
+  napi_value buffer = nullptr;
+  // It fails only while the thread is being terminated. Node may have finalized it by then.
+  if (napi_create_external_arraybuffer(env_, sentinel.release(), 1, finalize, nullptr, &buffer) !=
+      napi_ok) {
+    return alarm_->stopThreads();
+  }
+  sentinel_.Reset(Napi::ArrayBuffer(env_, buffer), 1);
+}
+
+HostBuffer::HostBuffer(Napi::Value typedArray, Range bytes, const char* field, BufferHolder& holder)
     : Memory(bytes.begin, bytes.end - bytes.begin),
       array_(Napi::Persistent(typedArray)),
-      field_(field) {}
+      field_(field),
+      holder_(holder) {
+  tenure = Tenure::kBorrowed;
+}
 
 void HostBuffer::checkIntact() const {
   const Napi::HandleScope scope(array_.Env());
@@ -38,42 +72,18 @@ void HostBuffer::checkIntact() const {
   }
 }
 
-std::pair<std::shared_ptr<ExternalBuffer>, Napi::ArrayBuffer> ExternalBuffer::create(
-    Napi::Env env, std::shared_ptr<Memory> memory) {
-  const auto self = std::make_shared<ExternalBuffer>();
-  self->memory_ = std::move(memory);
-  const auto buffer =
-      Napi::ArrayBuffer::New(env, reinterpret_cast<void*>(self->memory_->address),
-                             self->memory_->size, [self](napi_env ending, void*) {
-                               napi_remove_env_cleanup_hook(ending, onTeardown, self.get());
-                               self->memory_.reset();
-                               self->buffer_.Reset();
-                             });
-  self->buffer_ = Napi::Weak(buffer);
-  // Hooks run newest first, so this one comes before Node's own, which detaches the buffer.
-  napi_add_env_cleanup_hook(env, onTeardown, self.get());
-  return {self, buffer};
-}
-
-bool ExternalBuffer::isAttached() const {
-  if (!memory_) return false;
-  const Napi::ArrayBuffer buffer = buffer_.Value();
-  return !buffer.IsEmpty() && !buffer.IsDetached();
-}
-
-void ExternalBuffer::detach() {
-  if (isAttached() && napi_detach_arraybuffer(buffer_.Env(), buffer_.Value()) == napi_ok) {
-    memory_.reset();
+void HostBuffer::hold() {
+  const Napi::HandleScope scope(array_.Env());
+  napi_value buffer = nullptr;
+  napi_get_typedarray_info(array_.Env(), array_.Value(), nullptr, nullptr, nullptr, &buffer,
+                           nullptr);
+  // A SharedArrayBuffer can neither be detached nor shrink.
+  if (!Napi::Value(array_.Env(), buffer).IsArrayBuffer()) {
+    tenure = Tenure::kStable;
+    return;
   }
-}
-
-// Node finalizes the buffer with its thread, even if a transfer has taken the bytes to another.
-// That thread may still read them, so they stay for good.
-void ExternalBuffer::onTeardown(void* pointer) {
-  auto& self = *static_cast<ExternalBuffer*>(pointer);
-  const Napi::HandleScope scope(self.buffer_.Env());
-  if (self.memory_ && !self.isAttached()) self.memory_->allocation->abandoned = true;
-  self.memory_.reset();
+  store_ = holder_.hold(buffer);
+  if (store_) tenure = Tenure::kHeld;
 }
 
 }  // namespace m3d

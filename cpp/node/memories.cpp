@@ -1,5 +1,8 @@
 // Allocating memory and arrays.
+#include <cstring>
+
 #include "node/call.h"
+#include "platform/exit_gate.h"
 
 namespace m3d {
 namespace {
@@ -7,12 +10,12 @@ namespace {
 std::shared_ptr<Memory> own(const Call& call, Device& device,
                             std::shared_ptr<Allocation> allocation, bool zeroed) {
   auto memory = device.own(std::move(allocation));
-  if (zeroed && memory->size > 0 && !device.backend().zeroesNewMemory()) {
-    Stream& stream = device.privateStream();
-    // As memory of no device, it is not ordered against the default stream.
-    const auto bare = std::make_shared<Memory>(memory->allocation);
-    const auto batch = makeRecycled<Batch>(Batch{{zeroFill(*bare)}, {bare}});
-    call.session.engine.runNow(makeRecycled<Plan>(batch, stream, std::nullopt), stream);
+  if (zeroed && memory->size > 0 && !device.backend->zeroesNewMemory()) {
+    Engine& engine = call.session.engine;
+    Stream& stream = device.privateStream;
+    const auto batch = makeRecycled<Batch>(Batch{{zeroFill(*memory)}, {memory}});
+    if (!engine.runAlone(*batch, stream, {}))
+      engine.run(Work::of(batch, stream.router({})), stream);
   }
   return memory;
 }
@@ -20,12 +23,74 @@ std::shared_ptr<Memory> own(const Call& call, Device& device,
 Napi::Value allocate(const Call& call) {
   const auto device = call.device();
   const auto kind = static_cast<Kind>(std::clamp<uint64_t>(call.count(1), 1, 3));
-  auto allocation =
-      device->withRoom([&] { return device->backend().allocate(kind, call.count(2)); });
-  const auto memory = own(call, *device, std::move(allocation), call.flag(3));
+  const uint64_t bytes = call.count(2);
+  const bool zeroed = call.flag(3);
+  // A finished copy may hold the very block that would fit.
+  call.session.engine.reap();
+  const auto memory = own(
+      call, *device,
+      device->withRoom([&] { return device->allocator->allocate(kind, bytes, zeroed); }), zeroed);
   memory->pitch = call.count(4);
   memory->height = call.count(5);
   return call.number(call.session.resources.addMemory(memory, false));
+}
+
+// Pins and zeroes memory on a thread of libuv's pool.
+class PinnedAllocation : public Napi::AsyncWorker {
+ public:
+  explicit PinnedAllocation(const Call& call)
+      : AsyncWorker(call.env, "cuda-memcpy3d"),
+        session_(call.session),
+        device_(call.device()),
+        bytes_(call.count(1)),
+        zeroed_(call.flag(2)),
+        deferred_(call.env) {}
+
+  Napi::Promise promise() const { return deferred_.Promise(); }
+
+ private:
+  void Execute() override {
+    const std::shared_lock gate(exitGate());
+    try {
+      allocation_ = device_->allocator->allocate(Kind::kPinned, bytes_, zeroed_);
+      if (zeroed_ && !device_->backend->zeroesNewMemory()) {
+        std::memset(reinterpret_cast<void*>(allocation_->address), 0, bytes_);
+      }
+    } catch (const m3d::Error& error) {
+      device_->noteError(error);
+      error_ = error;
+    } catch (const std::exception& error) {
+      error_ = outOfHostResources(error);
+    }
+  }
+
+  void OnOK() override {
+    if (device_->disposed)
+      error_ = {kDisposed, "device", "device was disposed of during the allocation"};
+    if (error_) return deferred_.Reject(session_.toJs(*error_));
+    const uint64_t id = session_.resources.addMemory(device_->own(std::move(allocation_)), false);
+    deferred_.Resolve(Napi::Number::New(Env(), static_cast<double>(id)));
+  }
+
+  Session& session_;  // Node lets asynchronous work end before it runs the cleanup hooks.
+  const std::shared_ptr<Device> device_;
+  const uint64_t bytes_;
+  const bool zeroed_;
+  Napi::Promise::Deferred deferred_;
+  std::shared_ptr<Allocation> allocation_;
+  std::optional<m3d::Error> error_;
+};
+
+Napi::Value allocatePinnedAsync(const Call& call) {
+  if (const Error* broken = call.device()->broken()) throw Error(*broken);
+  auto* worker = new PinnedAllocation(call);  // It deletes itself.
+  worker->Queue();
+  return worker->promise();
+}
+
+Napi::Value makeRoom(const Call& call) {
+  call.device()->makeRoom();
+  return {};
 }
 
 Napi::Value createArray(const Call& call) {
@@ -41,7 +106,7 @@ Napi::Value createArray(const Call& call) {
   shape.check(levels);
   std::vector<std::shared_ptr<Memory>> memories;
   for (auto& level :
-       device->withRoom([&] { return device->backend().createArray(shape, levels); })) {
+       device->withRoom([&] { return device->backend->createArray(shape, levels); })) {
     memories.push_back(own(call, *device, std::move(level), call.flag(9)));
   }
   auto ids = Napi::Array::New(call.env);
@@ -64,10 +129,9 @@ Napi::Value pin(const Call& call) {
     fail("CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED", "view",
          "some of these bytes are pinned already");
   }
-  auto allocation =
-      device->withRoom([&] { return device->backend().pin(bytes.begin, bytes.end - bytes.begin); });
-  const auto memory =
-      device->own(keptAliveBy(call.info[1].As<Napi::Object>(), std::move(allocation)));
+  const auto owner = call.session.keepWhilePinned(call.info[1].As<Napi::Object>(), device->backend);
+  const auto memory = device->own(device->withRoom(
+      [&] { return device->backend->pin(bytes.begin, bytes.end - bytes.begin, owner); }));
   return call.number(call.session.resources.addMemory(memory, true));
 }
 
@@ -77,9 +141,9 @@ Napi::Value hostBuffer(const Call& call) {
   if (memory->kind() > Kind::kManaged || entry.borrowed || entry.buffer) {
     fail(kUnsupported, "", "this memory has no buffer to give");
   }
-  const auto [external, buffer] = ExternalBuffer::create(call.env, memory);
-  entry.buffer = external;
-  const uint64_t lease = call.session.resources.add(memory->allocation, nullptr, memory->size);
+  const auto [external, buffer] =
+      ExternalBuffer::create(call.env, memory, call.session.options.knowsV8);
+  const uint64_t lease = call.session.resources.addBuffer(entry, external);
   return call.object({{"buffer", buffer}, {"lease", call.number(lease)}});
 }
 
@@ -91,20 +155,12 @@ Napi::Value pointer(const Call& call) {
 
 }  // namespace
 
-std::shared_ptr<Allocation> keptAliveBy(Napi::Object owner,
-                                        std::shared_ptr<Allocation> allocation) {
-  struct Both {
-    Napi::ObjectReference owner;
-    std::shared_ptr<Allocation> allocation;  // Declared last, so released first.
-  };
-  const auto both = std::make_shared<Both>(Both{Napi::Persistent(owner), std::move(allocation)});
-  return {both, both->allocation.get()};
-}
-
 std::span<const Export> memoryExports() {
   static constexpr Export kExports[] = {
-      {"allocate", allocate},     {"createArray", createArray}, {"pin", pin},
-      {"hostBuffer", hostBuffer}, {"pointer", pointer},
+      {"allocate", allocate}, {"createArray", createArray},
+      {"pin", pin},           {"hostBuffer", hostBuffer},
+      {"pointer", pointer},   {"allocatePinnedAsync", allocatePinnedAsync},
+      {"makeRoom", makeRoom},
   };
   return kExports;
 }

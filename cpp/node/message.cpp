@@ -111,8 +111,9 @@ Operand Message::resolve(int64_t code, Side side, const char* field) {
     if (!memory || memory->kind() > Kind::kManaged) {
       // No JavaScript runs during a synchronous copy, so nothing can take its buffers away.
       memory = has(kSync) ? makeRecycled<Memory>(bytes.begin, bytes.end - bytes.begin)
-                          : makeRecycled<HostBuffer>(array, bytes, field);
+                          : makeRecycled<HostBuffer>(array, bytes, field, call_.session.holder);
       memory->fresh = side == kDst && has(kFreshResult);
+      if (memory->fresh) memory->tenure = Tenure::kStable;
     }
   }
   lastCode = code;

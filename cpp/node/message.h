@@ -1,4 +1,4 @@
-// Reads the numbers that src-ts/message.ts writes. binding.d.ts gives the format.
+// Reads the numbers that src-ts/submission/message.ts writes. binding.d.ts gives the format.
 #pragma once
 
 #include "node/call.h"

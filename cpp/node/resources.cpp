@@ -29,25 +29,24 @@ uint64_t Resources::add(Object object, std::shared_ptr<Device> device, uint64_t 
   return nextId_++;
 }
 
-uint64_t Resources::addPrepared(std::shared_ptr<const Batch> batch) {
-  const auto prepared = std::make_shared<Prepared>();
+uint64_t Resources::addPrepared(const std::shared_ptr<const Batch>& batch) {
+  const auto prepared = std::make_shared<PreparedBatch>(batch);
   for (const auto& memory : batch->memories) {
     if (memory->device) preparedWith_[memory.get()].insert(prepared.get());
   }
   const uint64_t bytes = batch->copies.size() * sizeof(Copy);
-  prepared->batch = std::move(batch);
   return add(prepared, nullptr, bytes);
 }
 
-void Resources::empty(Prepared& prepared) {
-  if (!prepared.batch) return;
-  for (const auto& memory : prepared.batch->memories) {
+void Resources::empty(PreparedBatch& prepared) {
+  if (!prepared.batch()) return;
+  for (const auto& memory : prepared.batch()->memories) {
     const auto users = preparedWith_.find(memory.get());
     if (users == preparedWith_.end()) continue;
     users->second.erase(&prepared);
     if (users->second.empty()) preparedWith_.erase(users);
   }
-  prepared = {};
+  prepared.clear();
 }
 
 uint64_t Resources::addMemory(const std::shared_ptr<Memory>& memory, bool borrowed) {
@@ -60,6 +59,14 @@ uint64_t Resources::addMemory(const std::shared_ptr<Memory>& memory, bool borrow
   return id;
 }
 
+uint64_t Resources::addBuffer(Entry& entry, std::shared_ptr<ExternalBuffer> buffer) {
+  if (buffers_.size() == buffers_.capacity()) releaseCollectedBuffers();
+  buffers_.push_back(buffer);
+  entry.buffer = std::move(buffer);
+  const auto memory = std::get<std::shared_ptr<Memory>>(entry.object);
+  return add(memory->allocation, nullptr, memory->size);
+}
+
 Resources::Entry& Resources::entry(uint64_t id, const char* field) {
   const auto found = entries_.find(id);
   if (found == entries_.end()) {
@@ -70,9 +77,8 @@ Resources::Entry& Resources::entry(uint64_t id, const char* field) {
 
 Stream& Resources::stream(uint64_t id) {
   const Entry& found = entry(id, "stream");
-  return std::holds_alternative<std::shared_ptr<Device>>(found.object)
-             ? found.device->defaultStream()
-             : *get<Stream>(id, "stream");
+  return std::holds_alternative<std::shared_ptr<Device>>(found.object) ? found.device->defaultStream
+                                                                       : *get<Stream>(id, "stream");
 }
 
 std::shared_ptr<Stream> Resources::exposedStream(const Device& device, uint64_t handle) {
@@ -81,7 +87,7 @@ std::shared_ptr<Stream> Resources::exposedStream(const Device& device, uint64_t 
                           std::holds_alternative<std::shared_ptr<Device>>(found.object);
     if (found.device.get() != &device || !isStream) continue;
     Stream& candidate = stream(id);
-    if (candidate.isExposed() && candidate.queue().handle() == handle) return candidate.share();
+    if (candidate.exposed && candidate.lane.queue().handle() == handle) return candidate.share();
   }
   return nullptr;
 }
@@ -112,10 +118,11 @@ void Resources::dispose(uint64_t id) {
     (*memory)->disposed = true;
     if (gone.buffer) gone.buffer->detach();
     if (const auto users = preparedWith_.extract(memory->get())) {
-      for (Prepared* prepared : users.mapped()) empty(*prepared);
+      for (PreparedBatch* prepared : users.mapped()) empty(*prepared);
     }
   } else if (std::holds_alternative<std::shared_ptr<Device>>(gone.object)) {
     gone.device->disposed = true;
+    gone.device->allocator->close();
     std::vector<uint64_t> children;
     for (const auto& [other, child] : entries_) {
       if (other != id && child.device == gone.device) children.push_back(other);
@@ -129,7 +136,7 @@ void Resources::release(uint64_t id) {
   auto node = entries_.extract(id);
   if (!node) return;
   report(-node.mapped().reportedBytes);
-  if (const auto* prepared = std::get_if<std::shared_ptr<Prepared>>(&node.mapped().object)) {
+  if (const auto* prepared = std::get_if<std::shared_ptr<PreparedBatch>>(&node.mapped().object)) {
     empty(**prepared);
   }
   const auto* memory = std::get_if<std::shared_ptr<Memory>>(&node.mapped().object);
@@ -140,12 +147,27 @@ void Resources::release(uint64_t id) {
 }
 
 void Resources::releaseCollected() {
+  // Without it, looking at an owner would keep that alive through the next collection.
+  const Napi::HandleScope scope(env_);
   std::vector<uint64_t> collected;
   for (const auto& [id, candidate] : entries_) {
     if (!candidate.owner.IsEmpty() && candidate.owner.Value().IsEmpty()) collected.push_back(id);
   }
   for (const uint64_t id : collected) release(id);
+  releaseCollectedBuffers();
   bytesAtSweep_ = reportedBytes_;
+}
+
+void Resources::releaseCollectedBuffers() {
+  std::erase_if(buffers_, [](const auto& weak) {
+    const auto buffer = weak.lock();
+    return !buffer || buffer->releaseIfCollected();
+  });
+}
+
+void Resources::releaseAll() {
+  for (const auto& [id, held] : entries_) report(-held.reportedBytes);
+  entries_.clear();
 }
 
 void Resources::collectGarbage() {

@@ -6,23 +6,16 @@
 #include <unordered_set>
 #include <variant>
 
-#include "node/host_buffer.h"
-#include "runtime/device.h"
+#include "node/external_buffer.h"
+#include "runtime/prepared_batch.h"
 
 namespace m3d {
 
-struct Prepared {
-  std::shared_ptr<const Batch> batch;  // Null once any of its memory has been disposed of.
-  // The plan of the last run, and what it was made for.
-  std::shared_ptr<const Plan> plan;
-  std::tuple<uint64_t, bool, std::optional<Route>> planKey;
-};
-
 class Resources {
  public:
-  using Object =
-      std::variant<std::shared_ptr<Device>, std::shared_ptr<Stream>, std::shared_ptr<Event>,
-                   std::shared_ptr<Memory>, std::shared_ptr<Prepared>, std::shared_ptr<Allocation>>;
+  using Object = std::variant<std::shared_ptr<Device>, std::shared_ptr<Stream>,
+                              std::shared_ptr<Event>, std::shared_ptr<Memory>,
+                              std::shared_ptr<PreparedBatch>, std::shared_ptr<Allocation>>;
   struct Entry {
     Object object;
     std::shared_ptr<Device> device;
@@ -34,14 +27,13 @@ class Resources {
 
   explicit Resources(Napi::Env env) : env_(env) {}
   Resources(const Resources&) = delete;
-  ~Resources() {
-    for (const auto& [id, held] : entries_) report(-held.reportedBytes);
-  }
 
   // `bytes` count towards V8's pressure to collect.
   uint64_t add(Object object, std::shared_ptr<Device> device, uint64_t bytes = 0);
-  uint64_t addPrepared(std::shared_ptr<const Batch> batch);
+  uint64_t addPrepared(const std::shared_ptr<const Batch>& batch);
   uint64_t addMemory(const std::shared_ptr<Memory>& memory, bool borrowed);
+  // Returns a lease, which keeps the pages until it is released.
+  uint64_t addBuffer(Entry& entry, std::shared_ptr<ExternalBuffer> buffer);
 
   Entry& entry(uint64_t id, const char* field);
   template <class T>
@@ -63,16 +55,19 @@ class Resources {
   // Finalizers wait for the event loop, which a synchronous loop of allocations never reaches.
   void releaseCollected();
   void collectGarbage();
+  void releaseAll();
 
  private:
+  void releaseCollectedBuffers();
   void report(int64_t bytes);
-  void empty(Prepared& prepared);
+  void empty(PreparedBatch& prepared);
 
   Napi::Env env_;
   uint64_t nextId_ = 1;
   std::unordered_map<uint64_t, Entry> entries_;
-  std::unordered_map<const Memory*, std::unordered_set<Prepared*>> preparedWith_;
+  std::unordered_map<const Memory*, std::unordered_set<PreparedBatch*>> preparedWith_;
   std::map<uint64_t, std::weak_ptr<Memory>> byAddress_;
+  std::vector<std::weak_ptr<ExternalBuffer>> buffers_;  // They outlive their entries.
   int64_t reportedBytes_ = 0;
   // The least that `reportedBytes_` has been since each.
   int64_t bytesAtSweep_ = 0;

@@ -1,44 +1,49 @@
 // All the state of one loaded copy of the facade. It ends with its thread.
 #pragma once
 
+#include "node/host_buffer.h"
+#include "node/loop_link.h"
 #include "node/resources.h"
-#include "runtime/engine.h"
-#include "runtime/watcher.h"
 
 namespace m3d {
 
 class Session {
  public:
+  // What the facade knows of the machine and the runtime.
+  struct Options {
+    uint64_t threads;
+    bool knowsV8;       // backingStoreOf may be called.
+    bool holdsBuffers;  // And its result protects a buffer of fixed length from every transfer.
+  };
+
   // The environment owns the session.
-  static Session& create(Napi::Function errorClass, uint64_t threads);
+  static Session& create(Napi::Function errorClass, const Options& options);
 
   std::shared_ptr<Device> openDevice(std::shared_ptr<Backend> backend,
-                                     const DeviceOptions& options);
+                                     const DeviceOptions& deviceOptions);
   // The device for copies between buffers that belong to none.
   Device& hostDevice();
-
-  // Holds the event loop open, and has `wake` called once the engine can move on.
-  void sleep(Napi::Function wake);
-  void stopSleeping();
+  Device* hostDeviceIfOpen() const { return hostDevice_.get(); }
+  // Keeps a buffer alive until the backend has unpinned it.
+  std::shared_ptr<void> keepWhilePinned(Napi::Object buffer, std::shared_ptr<Backend> backend);
 
   Napi::Object toJs(const Error& error) const;
 
   const Napi::Env env;
+  const Options options;
+  const std::shared_ptr<LoopLink> loop;
   Engine engine;
+  BufferHolder holder;
   Resources resources;
   std::optional<Route> forcedRoute;
 
  private:
-  Session(Napi::Function errorClass, uint64_t threads);
+  Session(Napi::Function errorClass, const Options& options);
   ~Session();
 
-  const uint64_t threads_;
-  // Weak, and `wake_` is held only while asleep: an idle session keeps no JavaScript alive.
-  Napi::FunctionReference errorClass_;
-  Napi::FunctionReference wake_;
-  napi_threadsafe_function waker_ = nullptr;
-  std::optional<Watcher> watcher_;
+  Napi::FunctionReference errorClass_;  // Weak: an idle session keeps no JavaScript alive.
   std::shared_ptr<Device> hostDevice_;
+  std::unordered_set<std::shared_ptr<Backend>> pinningBackends_;
 };
 
 }  // namespace m3d

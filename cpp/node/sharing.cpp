@@ -53,6 +53,7 @@ std::shared_ptr<Memory> partOf(std::shared_ptr<Allocation> allocation, uint64_t 
   auto memory = std::make_shared<Memory>(std::move(allocation));
   memory->address += offset;
   memory->size = bytes;
+  memory->backend = device->backend.get();
   memory->device = std::move(device);
   return memory;
 }
@@ -71,14 +72,25 @@ Napi::Value toBuffer(const Call& call, const IpcHandle& handle) {
   return Napi::Buffer<uint8_t>::Copy(call.env, handle.data(), handle.size());
 }
 
+// Storage that lasts only as long as a JavaScript object does.
+std::shared_ptr<Allocation> keptAliveBy(Napi::Object owner,
+                                        std::shared_ptr<Allocation> allocation) {
+  struct Both {
+    Napi::ObjectReference owner;
+    std::shared_ptr<Allocation> allocation;  // Declared last, so released first.
+  };
+  const auto both = std::make_shared<Both>(Both{Napi::Persistent(owner), std::move(allocation)});
+  return {both, both->allocation.get()};
+}
+
 Napi::Value wrap(const Call& call) {
   const auto device = call.device();
   const uint64_t pointer = call.bigint(1);
   const auto ours = call.session.resources.memoryAround({pointer, pointer});
-  if (ours && ours->device->backend().ordinal() != device->backend().ordinal()) {
+  if (ours && ours->device->backend->ordinal() != device->backend->ordinal()) {
     fail(kInvalidArgument, "pointer", "the pointer is on another device; wrap it with that one");
   }
-  auto allocation = ours ? ours->allocation : device->backend().describe(pointer);
+  auto allocation = ours ? ours->allocation : device->backend->describe(pointer);
   const uint64_t offset = pointer - allocation->address;
   const auto memory = partOf(keptAliveBy(call.info[3].As<Napi::Object>(), std::move(allocation)),
                              offset, call.count(2), device);
@@ -90,15 +102,15 @@ Napi::Value wrap(const Call& call) {
 Napi::Value wrapStream(const Call& call) {
   const auto device = call.device();
   auto stream = call.session.resources.exposedStream(*device, call.bigint(1));
-  if (!stream) stream = device->createStream(device->backend().adoptQueue(call.bigint(1)));
-  stream->expose();
+  if (!stream) stream = device->createStream(device->backend->adoptQueue(call.bigint(1)));
+  call.session.engine.expose(*stream);
   return call.number(call.session.resources.add(stream, device));
 }
 
 Napi::Value exposeStream(const Call& call) {
   Stream& stream = call.stream();
   call.session.engine.expose(stream);
-  return Napi::BigInt::New(call.env, stream.queue().handle());
+  return Napi::BigInt::New(call.env, stream.lane.queue().handle());
 }
 
 Napi::Value exportMemory(const Call& call) {
@@ -108,13 +120,13 @@ Napi::Value exportMemory(const Call& call) {
   }
   memory->allocation->exported = true;
   return call.object(
-      {{"handle", toBuffer(call, memory->device->backend().exportIpc(*memory->allocation))},
+      {{"handle", toBuffer(call, memory->device->backend->exportIpc(*memory->allocation))},
        {"offset", call.number(memory->address - memory->allocation->address)}});
 }
 
 Napi::Value openMemory(const Call& call) {
   const auto device = call.device();
-  const auto memory = partOf(device->backend().openIpcMemory(ipcHandle(call, 1)), call.count(2),
+  const auto memory = partOf(device->backend->openIpcMemory(ipcHandle(call, 1)), call.count(2),
                              call.count(3), device);
   return call.number(call.session.resources.addMemory(memory, false));
 }
@@ -127,8 +139,7 @@ Napi::Value exportEvent(const Call& call) {
   }
   if (!event->ipcFence) {
     auto twin = event->backend->createFence(Fence::Use::kIpc);
-    call.session.engine.driveUntilRecorded(*event);
-    if (event->error) throw Error(*event->error);
+    call.session.engine.awaitRecording(*event);
     const auto queue = event->backend->createQueue(0);
     queue->wait(*event->fence);
     queue->record(*twin);
@@ -140,7 +151,7 @@ Napi::Value exportEvent(const Call& call) {
 Napi::Value openEvent(const Call& call) {
   const auto device = call.device();
   const auto event = std::make_shared<Event>();
-  event->backend = device->backend().shared_from_this();
+  event->backend = device->backend;
   event->fence = event->backend->openIpcFence(ipcHandle(call, 1));
   event->imported = event->recorded = true;
   return call.number(call.session.resources.add(event, device));
@@ -155,7 +166,7 @@ Napi::Value share(const Call& call) {
   }
   Offers::instance().add(call.info[1].As<Napi::String>(),
                          {memory->allocation,
-                          memory->device->backend().ordinal(),
+                          memory->device->backend->ordinal(),
                           {memory->address, memory->address + memory->size},
                           memory->pitch,
                           memory->height});
@@ -169,7 +180,7 @@ Napi::Value openShared(const Call& call) {
   if (!allocation) {
     fail(kDisposed, "token", "the token's memory has been released, or belongs to another process");
   }
-  if (offer.ordinal != device->backend().ordinal()) {
+  if (offer.ordinal != device->backend->ordinal()) {
     fail(kInvalidArgument, "token", "the token's memory is on another device");
   }
   const auto memory = partOf(allocation, offer.bytes.begin - allocation->address,

@@ -19,12 +19,22 @@ Napi::Value forceRoute(const Call& call) {
   return {};
 }
 
+Napi::Value tune(const Call& call) {
+  tuning::Knob::set(call.info[0].As<Napi::String>().Utf8Value(), call.count(1));
+  return {};
+}
+
+Napi::Value resetTuning(const Call&) {
+  tuning::Knob::resetAll();
+  return {};
+}
+
 Napi::Value createGate(const Call& call) {
   return call.number(call.session.resources.add(std::make_shared<Event>(), nullptr));
 }
 
 Napi::Value openGate(const Call& call) {
-  call.resource<Event>(0, "gate")->retired = true;
+  call.session.engine.signal(*call.resource<Event>(0, "gate"));
   return {};
 }
 
@@ -33,26 +43,32 @@ Napi::Value aliasStream(const Call& call) {
 }
 
 Napi::Value stall(const Call& call) {
-  onCpu<CpuQueue>(call.stream().queue()).stall(call.flag(1));
+  onCpu<CpuQueue>(call.stream().lane.queue()).stall(call.flag(1));
   return {};
 }
 
 Napi::Value failCall(const Call& call) {
-  onCpu<CpuBackend>(call.device()->backend()).failCall(call.integer(1), call.flag(2));
+  onCpu<CpuBackend>(*call.device()->backend).failCall(call.integer(1), call.flag(2));
   return {};
 }
 
 Napi::Value callCount(const Call& call) {
-  return call.number(onCpu<CpuBackend>(call.device()->backend()).calls());
+  return call.number(onCpu<CpuBackend>(*call.device()->backend).calls());
 }
 
 }  // namespace
 
 std::span<const Export> testingExports() {
   static constexpr Export kExports[] = {
-      {"forceRoute", forceRoute},   {"createGate", createGate}, {"openGate", openGate},
-      {"aliasStream", aliasStream}, {"stall", stall},           {"failCall", failCall},
+      {"forceRoute", forceRoute},
+      {"createGate", createGate},
+      {"openGate", openGate},
+      {"aliasStream", aliasStream},
+      {"stall", stall},
+      {"failCall", failCall},
       {"callCount", callCount},
+      {"tune", tune},
+      {"resetTuning", resetTuning},
   };
   return kExports;
 }

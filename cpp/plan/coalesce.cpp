@@ -9,7 +9,8 @@ namespace {
 size_t lineLength(std::span<const Copy> copies) {
   size_t length = 1;
   while (length < copies.size() &&
-         copies[length - 1].stepTo(copies[length]) == copies[0].stepTo(copies[1]) &&
+         copies[length - 1].layout.stepTo(copies[length].layout) ==
+             copies[0].layout.stepTo(copies[1].layout) &&
          copies[length].isLike(copies[0])) {
     ++length;
   }
@@ -22,13 +23,13 @@ Vector<Copy> joinLines(std::span<const Copy> copies, uint64_t mostBytes, Vector<
   while (!copies.empty()) {
     const bool mayJoin = copies[0].layout.rank < kMaxRank && copies[0].layout.bytes() <= mostBytes;
     const size_t length = mayJoin ? lineLength(copies) : 1;
-    if (length < tuning::kJoinedCopies) {
+    if (length < tuning::joinedCopies()) {
       apart.push_back(copies[0]);
       copies = copies.subspan(1);
       continue;
     }
     Layout& layout = joined.emplace_back(copies[0]).layout;
-    layout.axes[layout.rank++] = {length, copies[0].stepTo(copies[1])};
+    layout.axes[layout.rank++] = {length, copies[0].layout.stepTo(copies[1].layout)};
     layout.normalize(kDst);
     copies = copies.subspan(length);
   }
@@ -40,7 +41,7 @@ Vector<Copy> joinLines(std::span<const Copy> copies, uint64_t mostBytes, Vector<
 Vector<Copy> coalesce(std::span<const Copy> copies) {
   Vector<Copy> result;
   // A large box is better off on the route that suits its own shape.
-  Vector<Copy> lines = joinLines(copies, tuning::kMergedBytes, result);
+  Vector<Copy> lines = joinLines(copies, tuning::mergedBytes(), result);
   // Lines join into planes, and planes into volumes.
   while (!lines.empty()) lines = joinLines(lines, UINT64_MAX, result);
   return result;

@@ -15,33 +15,81 @@ bool hasArray(const Copy& copy) {
 // The row width from which the copy engine is quicker over the link than a kernel.
 uint64_t directRowBytes(const Copy& copy, bool dense) {
   // A kernel cannot realign the rows of an array, and cuts them into single bytes or pairs.
-  if (hasArray(copy) && copy.layout.alignment() < 4) return tuning::kDirectRowBytes / 2;
+  if (hasArray(copy) && copy.layout.alignment() < 4) return tuning::directRowBytes() / 2;
   const bool ragged = dense && copy.layout.run % kernel::kPackedLineBytes != 0;
-  return ragged ? tuning::kDirectRaggedRowBytes : tuning::kDirectRowBytes;
+  return ragged ? tuning::directRaggedRowBytes() : tuning::directRowBytes();
 }
 
-Choice overLink(const Copy& copy, Side pinned, bool deviceOnly) {
+struct Reasoned {
+  Route route;
+  const char* reason;
+};
+
+Reasoned overLink(const Copy& copy, Side pinned, bool deviceOnly) {
   const Layout& layout = copy.layout;
   const bool pitched = asPitched(copy).has_value();
   const uint64_t row = layout.alone(pinned).run;
   // A kernel is as good as the copy engine on many such rows, and quicker to start on them.
   const bool scattersLines =
       pinned == kDst && row < layout.bytes() && (row | layout.address[kDst]) % kLineBytes == 0;
-  const bool halfWide = layout.run >= tuning::kDirectRowBytes / 2 && !scattersLines;
-  if (pitched && layout.rows() <= (halfWide ? tuning::kDirectHalfWideRows : tuning::kDirectRows)) {
+  const bool halfWide = layout.run >= tuning::directRowBytes() / 2 && !scattersLines;
+  if (pitched &&
+      layout.rows() <= (halfWide ? tuning::directHalfWideRows() : tuning::directRows())) {
     return {Route::kDirect, "the copy engine is quickest on few rows"};
   }
   if (pitched && layout.run >= directRowBytes(copy, row == layout.bytes())) {
     return {Route::kDirect, "the copy engine is quickest on wide rows"};
   }
-  if (row < tuning::kThinPinnedRowBytes) {
-    if (!deviceOnly && layout.bytes() / row >= tuning::kThinPinnedRows) {
-      return {Route::kStaged, "host threads gather thin rows faster than the link can", pinned};
+  if (row < tuning::thinPinnedRowBytes()) {
+    if (!deviceOnly && layout.bytes() / row >= tuning::thinPinnedRows()) {
+      return {Route::kStaged, "host threads gather thin rows faster than the link can"};
     }
   } else if (pitched && row == layout.run && !scattersLines) {
     return {Route::kDirect, "each row crosses the link by itself, whoever moves it"};
   }
   return {Route::kKernel, "the copy engine is slow on thin, ragged or strided rows"};
+}
+
+bool reaches(const Backend* backend, const Memory* memory) {
+  return memory == nullptr || (memory->allocation && memory->allocation->backend.get() == backend);
+}
+
+bool isOnHost(const Backend* backend, const Copy& copy, Side side) {
+  return copy.memory[side] == nullptr || !reaches(backend, copy.memory[side]) ||
+         copy.isPinned(side);
+}
+
+// For a copy that needs no other backend than the router's.
+Reasoned chooseOn(const Router& router, const Copy& copy, bool batched) {
+  const auto& [backend, deviceOnly, forced] = router;
+  const std::array onHost{isOnHost(backend, copy, kSrc), isOnHost(backend, copy, kDst)};
+  const bool allOnHost = onHost[kSrc] && onHost[kDst];
+  const bool crossesLink = !allOnHost && !copy.isFill() && (onHost[kSrc] || onHost[kDst]);
+  const bool reachable = reaches(backend, copy.memory[kSrc]) && reaches(backend, copy.memory[kDst]);
+
+  if (forced) {
+    const bool hostAllowed = !reachable || !deviceOnly;
+    const std::array eligible{reachable && asPitched(copy), reachable, crossesLink && hostAllowed,
+                              allOnHost && hostAllowed};
+    if (eligible[static_cast<int>(*forced)]) return {*forced, "this route is forced"};
+  }
+  if (allOnHost && !(reachable && deviceOnly)) {
+    return {Route::kHost, "the host can reach both sides"};
+  }
+  if (!reachable) {
+    return {Route::kStaged, "pageable memory goes through pinned slots, on many threads"};
+  }
+  if (batched &&
+      copy.layout.bytes() <= (crossesLink ? tuning::mergedBytes() : tuning::batchedBytes())) {
+    return {Route::kKernel, "many boxes share one launch"};
+  }
+  if (crossesLink) return overLink(copy, onHost[kSrc] ? kSrc : kDst, deviceOnly);
+  if (hasArray(copy) && copy.layout.alignment() < 4 &&
+      copy.layout.run >= tuning::directRowBytes() && asPitched(copy)) {
+    return {Route::kDirect,
+            "a kernel would move these misaligned array rows a byte or two at a time"};
+  }
+  return {Route::kKernel, "a kernel moves device memory at full rate, whatever the strides"};
 }
 
 }  // namespace
@@ -86,37 +134,21 @@ std::optional<PitchedCopy> asPitched(const Copy& copy) {
 }
 
 Choice Router::choose(const Copy& copy, bool batched) const {
-  const auto onHost = [&](Side side) {
-    return copy.memory[side] == nullptr || !reaches(copy.memory[side]) || copy.isPinned(side);
+  const auto neededBy = [&](const Memory* memory) -> const Backend* {
+    if (memory == nullptr || memory->isHostVisible()) return nullptr;
+    return reaches(backend, memory) ? backend : memory->backend;
   };
-  const bool allOnHost = onHost(kSrc) && onHost(kDst);
-  const bool crossesLink = !allOnHost && !copy.isFill() && (onHost(kSrc) || onHost(kDst));
-  const bool reachable = reaches(copy.memory[kSrc]) && reaches(copy.memory[kDst]);
-  const Side hostSide = onHost(kSrc) ? kSrc : kDst;
-
-  if (forced) {
-    const bool hostAllowed = !reachable || !deviceOnly;
-    const std::array eligible{reachable && asPitched(copy), reachable, crossesLink && hostAllowed,
-                              allOnHost && hostAllowed};
-    if (eligible[static_cast<int>(*forced)]) return {*forced, "this route is forced", hostSide};
+  const auto [src, dst] = Movers{neededBy(copy.memory[kSrc]), neededBy(copy.memory[kDst])};
+  if (src != nullptr && dst != nullptr && src != dst) {
+    return {Route::kStaged, "between two devices, bytes pass through the host", {src, dst}};
   }
-  if (allOnHost && !(reachable && deviceOnly)) {
-    return {Route::kHost, "the host can reach both sides"};
-  }
-  if (!reachable) {
-    return {Route::kStaged, "pageable memory goes through pinned slots, on many threads", hostSide};
-  }
-  if (batched &&
-      copy.layout.bytes() <= (crossesLink ? tuning::kMergedBytes : tuning::kBatchedBytes)) {
-    return {Route::kKernel, "many boxes share one launch"};
-  }
-  if (crossesLink) return overLink(copy, hostSide, deviceOnly);
-  if (hasArray(copy) && copy.layout.alignment() < 4 && copy.layout.run >= tuning::kDirectRowBytes &&
-      asPitched(copy)) {
-    return {Route::kDirect,
-            "a kernel would move these misaligned array rows a byte or two at a time"};
-  }
-  return {Route::kKernel, "a kernel moves device memory at full rate, whatever the strides"};
+  const Backend* mover = src != nullptr ? src : dst != nullptr ? dst : backend;
+  const auto [route, reason] =
+      chooseOn({mover, deviceOnly && mover == backend, forced}, copy, batched);
+  Movers movers{mover, mover};
+  if (route == Route::kHost) movers = {};
+  if (route == Route::kStaged) movers[isOnHost(mover, copy, kSrc) ? kSrc : kDst] = nullptr;
+  return {route, reason, movers};
 }
 
 }  // namespace m3d

@@ -1,89 +1,14 @@
-// Addresses are read as coordinates in a frame, the strides of one of the copies. A footprint then
-// becomes a box, and the boxes of a wave are kept in a spatial hash.
+// Each side of a copy becomes a box in a Frame, and the boxes of a wave are kept in a spatial hash.
 #include "plan/waves.h"
 
 #include <algorithm>
 #include <bit>
 #include <utility>
 
+#include "geometry/frame.h"
+
 namespace m3d {
 namespace {
-
-constexpr int kDims = kMaxRank + 1;
-using Point = std::array<uint64_t, kDims>;
-
-// Both corners are inside.
-struct Box {
-  Point low{};
-  Point high{};
-};
-
-class Frame {
- public:
-  explicit Frame(uint64_t base) : base_(base) {}
-
-  int dims() const { return dims_; }
-
-  // Takes the layout's strides if they tell more about the volume than those seen so far.
-  void learn(const Layout& layout, Side side) {
-    if (layout.rank < dims_) return;
-    const Layout alone = layout.alone(side);
-    if (alone.rank < dims_) return;
-    dims_ = 1;
-    for (int a = 0; a < alone.rank; ++a) {
-      const uint64_t stride = alone.axes[a].stride[side];
-      if (stride > unit_[dims_ - 1]) unit_[dims_++] = stride;
-    }
-  }
-
-  // `box` starts out as zeros.
-  void enclose(Box& box, const Layout& layout, Side side) const {
-    uint64_t offset = layout.range(side).begin - base_;
-    for (int d = dims_ - 1; d > 0; --d) {
-      box.low[d] = box.high[d] = offset / unit_[d];
-      offset %= unit_[d];
-    }
-    box.low[0] = offset;
-    box.high[0] = offset + layout.run - 1;
-    for (int a = 0; a < layout.rank; ++a) {
-      add(box.high, magnitude(layout.axes[a].stride[side]), layout.axes[a].size - 1);
-    }
-    // What runs past the end of a row covers whole rows, and likewise further up.
-    uint64_t reach = 0;
-    for (int d = 1; d < dims_; ++d) {
-      reach += box.high[d - 1] * unit_[d - 1];
-      if (reach < unit_[d]) continue;
-      box.high[d] += reach / unit_[d];
-      reach = unit_[d] - 1;
-      for (int inner = 0; inner < d; ++inner) {
-        box.low[inner] = 0;
-        box.high[inner] = (unit_[inner + 1] - 1) / unit_[inner];
-      }
-    }
-  }
-
-  bool meet(const Box& a, const Box& b) const {
-    for (int d = 0; d < dims_; ++d) {
-      if (a.high[d] < b.low[d] || b.high[d] < a.low[d]) return false;
-    }
-    return true;
-  }
-
- private:
-  void add(Point& point, uint64_t offset, uint64_t times) const {
-    for (int d = dims_ - 1; d > 0; --d) {
-      if (offset < unit_[d]) continue;
-      const uint64_t steps = offset == unit_[d] ? 1 : offset / unit_[d];
-      point[d] += steps * times;
-      offset -= steps * unit_[d];
-    }
-    point[0] += offset * times;
-  }
-
-  uint64_t base_;
-  Point unit_{1};
-  int dims_ = 1;
-};
 
 // Memories whose addresses overlap, such as typed arrays over one buffer.
 struct Region {
@@ -257,31 +182,6 @@ Vector<Touch> touchesOf(std::span<const Copy> copies, Vector<Region>& regions) {
 }
 
 }  // namespace
-
-bool mayOverlap(const Footprint& a, const Footprint& b) {
-  if (a.space != b.space || !a.range.meets(b.range)) return false;
-  Frame frame(std::min(a.base, b.base));
-  frame.learn(a.layout, a.side);
-  frame.learn(b.layout, b.side);
-  std::array<Box, 2> boxes;
-  frame.enclose(boxes[0], a.layout, a.side);
-  frame.enclose(boxes[1], b.layout, b.side);
-  return frame.meet(boxes[0], boxes[1]);
-}
-
-bool covers(const Footprint& outer, const Footprint& inner) {
-  if (outer.space != inner.space || inner.range.begin < outer.range.begin ||
-      inner.range.end > outer.range.end) {
-    return false;
-  }
-  const Layout bytes = outer.layout.alone(outer.side);
-  return bytes.rank == 0 || bytes.sameShapeAs(inner.layout.alone(inner.side));
-}
-
-bool overlapsItself(const Copy& copy) {
-  return !copy.isFill() && copy.layout.range(kSrc).meets(copy.layout.range(kDst)) &&
-         mayOverlap({copy, kSrc}, {copy, kDst});
-}
 
 Vector<std::span<const Copy>> waves(std::span<const Copy> copies) {
   if (copies.size() < 2) return {copies};

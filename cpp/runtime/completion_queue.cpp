@@ -1,65 +1,143 @@
 #include "runtime/completion_queue.h"
 
-#include <algorithm>
+#include <cassert>
 
-#include "runtime/device.h"
+#include "runtime/device_state.h"
 
 namespace m3d {
+namespace {
 
-std::shared_ptr<Request> CompletionQueue::open(Device& device, std::shared_ptr<const Plan> plan) {
+bool leavesBytesUnwritten(const Request& request) {
+  return request.failure && !request.failure->unwritten.empty();
+}
+
+// A held buffer was safe to touch, but if it was transferred, its new owner may have changed it.
+std::optional<Error> transferError(const Batch& batch) {
+  try {
+    for (const auto& memory : batch.memories) {
+      if (memory->tenure == Tenure::kHeld) memory->checkIntact();
+    }
+  } catch (const Error& error) {
+    return error;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::shared_ptr<Request> CompletionQueue::open(DeviceState& device, Request::Caller caller,
+                                               Work work) {
   auto request = makeRecycled<Request>();
   request->id = nextId_++;
-  request->device = &device;
-  request->plan = std::move(plan);
+  request->caller = caller;
+  request->device = device.shared_from_this();
+  request->work = std::move(work);
+  ++device.pendingCalls[size_t(caller)];
   return request;
 }
 
-void CompletionQueue::admit(Request& request) {
+void CompletionQueue::start(Request& request) {
+  assert(!request.started);
   request.started = true;
-  if (request.error) return;
-  if (request.device->broken) return fail(request, *request.device->broken);
-  if (!request.plan || stale_.empty() ||
-      std::exchange(request.admittedAt, stale_.version()) == stale_.version()) {
-    return;
+  if (leavesBytesUnwritten(request)) ++unretiredFailures_;
+}
+
+void CompletionQueue::admit(Request& request) {
+  if (request.failure) return;
+  if (const Error* broken = request.device->broken()) return fail(request, *broken);
+  if (const auto error = inheritedError(request)) fail(request, *error);
+}
+
+std::optional<Error> CompletionQueue::inheritedError(Request& request) {
+  if (!request.work.batch || !failedRanges_.mayAffect(request.id) ||
+      std::exchange(request.admittedAt, failedRanges_.version()) == failedRanges_.version()) {
+    return std::nullopt;
   }
-  const Error* cause = stale_.admit(request.id, *request.plan->batch);
-  if (cause == nullptr) return;
-  fail(request, *cause);
-  request.error->field.clear();
-  request.error->message.insert(0, "an earlier copy that this one depends on failed: ");
+  const auto cause = failedRanges_.admit(request.id, *request.work.batch);
+  if (!cause) return std::nullopt;
+  constexpr std::string_view kPrefix = "an earlier copy that this one depends on failed: ";
+  Error error = cause->error;
+  error.field.clear();
+  if (!error.message.starts_with(kPrefix)) error.message.insert(0, kPrefix);
+  return error;
 }
 
-void CompletionQueue::fail(Request& request, const Error& error, bool known) {
-  if (request.error || request.settled) return;
-  request.error = error;
-  if (!request.plan || request.device->broken) return;
-  stale_.add(request.id, *request.plan->batch, error);
-  if (known || !request.awaited) stale_.limit(request.id, nextId_ - 1);
+void CompletionQueue::fail(Request& request, const Error& error) {
+  if (request.failure || request.finished) return;
+  setFailure(request, error);
+  if (request.started && leavesBytesUnwritten(request)) ++unretiredFailures_;
 }
 
-uint64_t CompletionQueue::reject(const Batch& batch, const Error& error) {
-  stale_.add(nextId_, batch, error);
-  outcomes_.push_back({nextId_, std::make_unique<Error>(error), nullptr});
-  return nextId_++;
+void CompletionQueue::setFailure(Request& request, Error error) {
+  request.failure = std::make_shared<Failure>(Failure{std::move(error), request.id});
+  if (!request.work.batch) return;
+  for (const Copy& copy : request.work.batch->copies) {
+    if (!copy.memory[kDst]->fresh) request.failure->unwritten.push_back(copy.footprint(kDst));
+  }
 }
 
-void CompletionQueue::settle(Request& request) {
-  if (request.settled || --request.unsettledParts > 0) return;
-  request.settled = true;
-  if (!request.error) request.error = request.device->broken;
-  request.plan.reset();
-  if (!request.awaited) return;
-  outcomes_.push_back({request.id,
-                       request.error ? std::make_unique<Error>(*request.error) : nullptr,
-                       request.device->shared_from_this()});
+void CompletionQueue::retire(const std::shared_ptr<Request>& request) {
+  assert(request->started);
+  // A request ahead may have failed while this one was in flight.
+  admit(*request);
+  if (leavesBytesUnwritten(*request)) {
+    --unretiredFailures_;
+    failedRanges_.add(request->failure);
+  }
+  finish(request);
 }
 
-Outcome CompletionQueue::takeOutcome() {
-  Outcome outcome = std::move(outcomes_.front());
+void CompletionQueue::finish(const std::shared_ptr<Request>& request) {
+  if (request->finished || --request->unfinishedParts > 0) return;
+  if (!request->work.batch) admit(*request);
+  request->finished = true;
+  finished_.push_back(request);
+}
+
+void CompletionQueue::reap(Vector<Work>& released) {
+  bool failedHere = false;  // Then the requests that finished later must be admitted again.
+  for (auto& request : finished_) {
+    if (!request->failure && request->work.batch) {
+      std::optional<Error> error = transferError(*request->work.batch);
+      if (!error && failedHere) {
+        request->admittedAt = 0;
+        error = inheritedError(*request);
+      }
+      if (error) {
+        setFailure(*request, std::move(*error));
+        failedRanges_.add(request->failure);
+        failedHere = true;
+      }
+    }
+    const bool isAwaited = request->caller != Request::Caller::kBlocks;
+    if (request->failure && !isAwaited) report(*request);
+    // Until a failure is reported its memory stays, or new memory there would inherit the failure.
+    if (!request->failure || !isAwaited) released.push_back(std::exchange(request->work, {}));
+    if (isAwaited) {
+      outcomes_.push_back(std::move(request));
+    } else {
+      --request->device->pendingCalls[size_t(request->caller)];
+    }
+  }
+  finished_.clear();
+}
+
+void CompletionQueue::dropAll(Vector<Work>& released) {
+  outcomes_.insert(outcomes_.end(), finished_.begin(), finished_.end());
+  for (const auto& request : outcomes_) released.push_back(std::exchange(request->work, {}));
+  finished_.clear();
+  outcomes_.clear();
+}
+
+std::optional<Outcome> CompletionQueue::takeOutcome(Vector<Work>& released) {
+  if (outcomes_.empty()) return std::nullopt;
+  const std::shared_ptr<Request> request = std::move(outcomes_.front());
   outcomes_.pop_front();
-  if (outcome.device) --outcome.device->stats.queueDepth;
-  stale_.limit(outcome.id, nextId_ - 1);
-  return outcome;
+  --request->device->pendingCalls[size_t(request->caller)];
+  if (!request->failure) return Outcome{request->id, std::nullopt};
+  report(*request);
+  released.push_back(std::exchange(request->work, {}));
+  return Outcome{request->id, request->failure->error};
 }
 
 }  // namespace m3d

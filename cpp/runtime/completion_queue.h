@@ -1,56 +1,60 @@
-// The outcome of every call, and what a failure means for the calls behind it.
+// The outcome of every request, and what a failure means for the requests behind it.
+//
+//   open -> start -> retire -> finish     on either thread
+//        -> reap -> takeOutcome           on the JavaScript thread
 #pragma once
 
 #include <deque>
-#include <memory>
 
-#include "plan/plan.h"
-#include "runtime/failed_ranges.h"
+#include "runtime/request.h"
 
 namespace m3d {
 
-// One call from JavaScript that will settle.
-struct Request {
-  uint64_t id = 0;
-  Device* device = nullptr;
-  std::shared_ptr<const Plan> plan;  // Null for a wait, and once settled.
-  std::optional<Error> error;
-  uint64_t admittedAt = 0;  // The version of the stale bytes that it was last checked against.
-  uint64_t unsettledParts = 1;
-  bool awaited = false;
-  bool cancellable = false;
-  bool started = false;
-  bool settled = false;
-};
-
 struct Outcome {
   uint64_t id;
-  std::unique_ptr<Error> error;
-  std::shared_ptr<Device> device;  // It counts towards this one's queue until it is taken.
+  std::optional<Error> error;
 };
 
 class CompletionQueue {
  public:
-  std::shared_ptr<Request> open(Device& device, std::shared_ptr<const Plan> plan);
-  // Call before each piece of a request's work. Fails the request if its source has gone stale.
-  void admit(Request& request);
-  // `known` says that the caller has already heard of the failure.
-  void fail(Request& request, const Error& error, bool known = false);
-  void settle(Request& request);
-  // Reports checked copies that could not be planned as an awaited request that failed.
-  uint64_t reject(const Batch& batch, const Error& error);
-
-  bool hasOutcomes() const { return !outcomes_.empty(); }
-  Outcome takeOutcome();
-
-  bool hasFailedRanges() const { return !stale_.empty(); }
-  void forgetFailuresBefore(uint64_t id) { stale_.forgetBefore(id); }
+  std::shared_ptr<Request> open(DeviceState& device, Request::Caller caller, Work work = {});
   uint64_t nextId() const { return nextId_; }
 
+  // Whether the request must wait until all ahead of it in its stream have retired, because only
+  // then is it known which bytes they have left unwritten.
+  bool needsOutcomesAhead(const Request& request) const {
+    return unretiredFailures_ > 0 || failedRanges_.mayAffect(request.id);
+  }
+  void start(Request& request);
+  // Call before each command. Fails the request if it would read what a failed one was to write.
+  void admit(Request& request);
+  void fail(Request& request, const Error& error);
+  // The caller knows of the failure already, so later calls do not depend on it.
+  void report(Request& request) { failedRanges_.report(*request.failure, nextId_ - 1); }
+  // Its stream is past it.
+  void retire(const std::shared_ptr<Request>& request);
+  // One of its parts is done with its memory. A request that has not started may finish early.
+  void finish(const std::shared_ptr<Request>& request);
+
+  bool hasNews() const { return !finished_.empty() || !outcomes_.empty(); }
+  // Gives finished requests their last check. The caller drops their work, outside the lock.
+  void reap(Vector<Work>& released);
+  std::optional<Outcome> takeOutcome(Vector<Work>& released);
+  void dropAll(Vector<Work>& released);
+
+  bool hasUnreportedFailures() const { return failedRanges_.hasUnreported(); }
+  uint64_t failedRangeCount() const { return failedRanges_.size(); }
+  void forgetFailuresBefore(uint64_t id) { failedRanges_.forgetBefore(id); }
+
  private:
+  void setFailure(Request& request, Error error);
+  std::optional<Error> inheritedError(Request& request);
+
   uint64_t nextId_ = 1;
-  std::deque<Outcome> outcomes_;
-  FailedRanges stale_;
+  uint64_t unretiredFailures_ = 0;  // Of started requests that were to write something.
+  FailedRanges failedRanges_;
+  std::vector<std::shared_ptr<Request>> finished_;
+  std::deque<std::shared_ptr<Request>> outcomes_;
 };
 
 }  // namespace m3d

@@ -1,81 +1,69 @@
-// One opened device: a backend, with the staging area and default stream of one JavaScript thread.
+// One opened device: a backend, with the streams and memory of one JavaScript thread.
 #pragma once
 
+#include "backend/caching_allocator.h"
 #include "runtime/stream.h"
 
 namespace m3d {
 
-inline constexpr uint64_t kDefaultQueueDepth = 131072;
-
-struct DeviceOptions {
-  uint64_t stagingBytes;
-  uint64_t threads;
-  uint64_t maxQueueDepth;
-};
-
-struct DeviceStats {
-  uint64_t liveBytes = 0;
-  uint64_t queueDepth = 0;
-  std::array<uint64_t, kRouteNames.size()> bytesByRoute{};
-};
-
-class Device : public std::enable_shared_from_this<Device> {
+// What it adds to DeviceState is for the JavaScript thread alone.
+class Device : public DeviceState {
  public:
-  Device(std::shared_ptr<Backend> backend, const DeviceOptions& options,
-         CompletionQueue& completions);
+  Device(std::shared_ptr<Backend> backend, const DeviceOptions& options, Scheduler& scheduler);
 
-  Backend& backend() const { return *backend_; }
-  Staging& staging() { return staging_; }
-  Stream& defaultStream() { return defaultStream_; }
-  // For work that must not wait behind the user's.
-  Stream& privateStream() { return privateStream_; }
-  std::shared_ptr<Stream> createStream(std::unique_ptr<Queue> queue);
+  // Every DeviceState is a Device.
+  static Device& of(const Stream& stream) { return static_cast<Device&>(stream.device()); }
+  // The device whose default stream takes a batch, if any of its memory has one.
+  static Device* homeOf(const Batch& batch);
 
-  // Memory of this device, counted in its statistics while it lives.
+  std::shared_ptr<Device> share() { return std::static_pointer_cast<Device>(shared_from_this()); }
+  std::shared_ptr<Stream> createStream(std::unique_ptr<Queue> queue, int priority = 0);
+
+  // Memory of this device, counted in `liveBytes` while it lives.
   std::shared_ptr<Memory> own(std::shared_ptr<Allocation> allocation);
-  // A buffer in the middle of a copy. Copies on one stream take turns, so they share one.
-  std::shared_ptr<Memory> scratch(const Stream& user, Kind kind, uint64_t bytes);
-  // Device memory that only saves time, and so is null if there is no room for it.
-  std::shared_ptr<Allocation> allocateIfRoom(uint64_t bytes);
-  uint64_t pooledBytes() const;
+  // Supplies the scratch memory that the work's commands need on `stream`.
+  static void addScratch(Work& work, const Stream& stream);
 
-  // If `allocate` runs out of memory, tries once more after all that is idle has been freed.
+  // If `allocate` runs out of memory, tries again after all that is idle has been freed.
   template <class Allocate>
   auto withRoom(Allocate allocate) {
-    if (broken) throw Error(*broken);
-    try {
-      return allocate();
-    } catch (const Error& error) {
-      if (error.sticky) broken = error;
-      if (error.code != kOutOfMemory) throw;
+    if (broken() != nullptr) throw Error(*broken());
+    // A collection that V8 had begun already spares what was alive then, so it may take two.
+    for (int collections = 0;; ++collections) {
+      try {
+        return allocate();
+      } catch (const Error& error) {
+        noteError(error);
+        if (error.code != kOutOfMemory || collections == 2) throw;
+      }
+      makeRoom();
     }
-    makeRoom();
-    return allocate();
   }
-
-  const DeviceOptions options;
-  DeviceStats stats;
-  bool disposed = false;
-  std::optional<Error> broken;  // Set for good by a sticky error.
-  // Releases memory that JavaScript has dropped.
-  std::function<void()> collectGarbage;
-
- private:
-  struct Scratch {
-    uint64_t user;
-    Kind kind;
-    std::weak_ptr<Memory> memory;
-  };
 
   void makeRoom();
 
-  std::shared_ptr<Backend> backend_;
-  CompletionQueue& completions_;
-  Staging staging_;
-  Stream defaultStream_;
-  Stream privateStream_;
-  std::vector<Scratch> scratch_;
-  std::shared_ptr<Memory> keptScratch_;
+  // Cached memory counts as free, since it is given back on demand.
+  MemoryInfo memoryInfo() const;
+  uint64_t liveBytes() const { return liveBytes_; }
+  uint64_t pooledBytes() const;
+  uint64_t queueDepth() const;
+
+  const std::shared_ptr<CachingAllocator> allocator;
+  Stream defaultStream;
+  Stream privateStream;  // For the library's own work, which must not wait behind the user's.
+  bool disposed = false;
+  // Releases the memory of finished copies, and that which JavaScript has dropped.
+  std::function<void()> collectGarbage;
+
+ private:
+  std::shared_ptr<Memory> scratch(uint64_t streamId, Kind kind, uint64_t bytes);
+
+  Scheduler& scheduler_;
+  uint64_t liveBytes_ = 0;
+  uint64_t scratchBytes_ = 0;
+  // The copies of one stream take turns, so those that are pending share their scratch memory.
+  std::map<std::pair<uint64_t, Kind>, std::weak_ptr<Memory>> scratch_;
+  size_t sweepScratchAt_ = 0;
 };
 
 }  // namespace m3d

@@ -1,215 +1,317 @@
 #include "runtime/engine.h"
 
 #include <algorithm>
-#include <thread>
 
 namespace m3d {
 namespace {
 
-void checkRoom(const Stream& stream) {
-  const Device& device = stream.device();
-  const uint64_t limit = device.options.maxQueueDepth;
+using Caller = Request::Caller;
+
+bool isDefault(const Stream& stream) { return &stream == &Device::of(stream).defaultStream; }
+bool isPrivate(const Stream& stream) { return &stream == &Device::of(stream).privateStream; }
+
+// The default streams of the other devices whose memory takes part.
+Vector<Stream*> otherStreamsOf(const Batch& batch, const Stream& stream) {
+  Vector<Stream*> others;
+  for (const auto& memory : batch.memories) {
+    if (!memory->device || memory->device.get() == &stream.device()) continue;
+    Stream* other = &memory->device->defaultStream;
+    if (std::ranges::find(others, other) == others.end()) others.push_back(other);
+  }
+  return others;
+}
+
+// Returns whether threads can then touch all of the memory while JavaScript runs.
+bool holdBuffers(const Batch& batch) {
+  bool holdsAll = true;
+  for (const auto& memory : batch.memories) {
+    if (memory->tenure == Tenure::kBorrowed) memory->hold();
+    holdsAll &= memory->tenure != Tenure::kBorrowed;
+  }
+  return holdsAll;
+}
+
+}  // namespace
+
+std::shared_ptr<Device> Engine::openDevice(std::shared_ptr<Backend> backend,
+                                           const DeviceOptions& options) {
+  return std::make_shared<Device>(std::move(backend), options, scheduler_);
+}
+
+void Engine::checkRoom(const Stream& stream) const {
+  const uint64_t limit = stream.device().options.maxQueueDepth;
   if (stream.waiting() >= 4 * limit) {
     fail(kQueueFull, "", "the stream is full at its limit of ", 4 * limit,
          " copies, aborted copies and events; let it catch up, or raise maxQueueDepth");
   }
-  if (device.stats.queueDepth >= limit) {
+  if (stream.device().pendingCalls[size_t(Caller::kAwaitsCopy)] >= limit) {
     fail(kQueueFull, "", "the device's queue is full at its limit of ", limit,
          " pending calls; await some of them, or raise maxQueueDepth");
   }
 }
 
-}  // namespace
-
-std::shared_ptr<Request> Engine::openAwaited(Stream& stream, std::shared_ptr<const Plan> plan) {
+uint64_t Engine::submit(Work work, Stream& stream, bool cancellable) {
+  Lock lock = drivers_.lock();
   checkRoom(stream);
-  auto request = completions_.open(stream.device(), std::move(plan));
-  request->awaited = true;
-  ++stream.device().stats.queueDepth;
+  const auto request =
+      scheduler_.completions.open(stream.device(), Caller::kAwaitsCopy, std::move(work));
+  request->cancellable = cancellable;
+  if (cancellable) cancellable_.emplace(request->id, request);
+  const bool moved = enqueue(lock, request, stream);
+  // A buffer that has been read within the call need not be held.
+  const bool isStable = !stream.allIssued() && holdBuffers(*request->work.batch);
+  const bool isLarge = request->work.commands->hostBytes() >= tuning::handoverBytes();
+  drivers_.handOver(isStable && isLarge && !cancellable, moved);
+  return request->id;
+}
+
+uint64_t Engine::submitFailed(Work work, Stream& stream, const Error& error) {
+  Lock lock = drivers_.lock();
+  checkRoom(stream);
+  const auto request =
+      scheduler_.completions.open(stream.device(), Caller::kAwaitsCopy, std::move(work));
+  scheduler_.completions.fail(*request, error);
+  scheduler_.completions.finish(request);
+  drivers_.handOver(false, enqueue(lock, request, stream));
+  return request->id;
+}
+
+void Engine::run(Work work, Stream& stream) {
+  Vector<Work> released;
+  Lock lock = drivers_.lock();
+  const auto request =
+      scheduler_.completions.open(stream.device(), Caller::kBlocks, std::move(work));
+  enqueue(lock, request, stream);
+  drivers_.driveUntil(lock, [&] { return request->finished; });
+  scheduler_.completions.reap(released);
+  if (request->failure) throw Error(request->failure->error);
+}
+
+std::shared_ptr<const Request> Engine::runInBackground(Work work, Stream& stream) {
+  Lock lock = drivers_.lock();
+  auto request = scheduler_.completions.open(stream.device(), Caller::kBlocks, std::move(work));
+  drivers_.handOver(false, enqueue(lock, request, stream));
   return request;
 }
 
-uint64_t Engine::submit(const std::shared_ptr<const Plan>& plan, Stream& stream, bool cancellable) {
-  const auto request = openAwaited(stream, plan);
-  request->cancellable = cancellable;
-  if (cancellable) cancellable_.emplace(request->id, request);
-  const bool isAlone = active_.empty();
-  enqueue(request, stream);
-  start(stream);
-  if (!plan) return request->id;
-  for (Stream* other : plan->others) start(*other);
-  if (isAlone && !cancellable && plan->bytes <= tuning::kEagerBytes && !stream.allIssued()) {
-    const NoJsScope shift;
-    stream.advance(Clock::now() + Micros(tuning::kSliceMicros));
+bool Engine::hasSucceeded(const Request& request) {
+  const Lock lock = drivers_.lock();
+  return request.finished && !request.failure;
+}
+
+bool Engine::runAlone(const Batch& batch, Stream& stream, std::optional<Route> forced) {
+  if (batch.copies.size() != 1 || !otherStreamsOf(batch, stream).empty()) return false;
+  const Copy& copy = batch.copies.front();
+  const Route route = stream.router(forced).choose(copy, false).route;
+  if (usesHostThreads(route) || copy.overlapsItself()) return false;
+  {
+    const Lock lock = drivers_.lock();
+    if (!stream.idle() || stream.device().broken() != nullptr || scheduler_.completions.hasNews() ||
+        scheduler_.completions.hasUnreportedFailures() ||
+        (isDefault(stream) && !implicitOrder_.conflictsOf(batch, stream).empty())) {
+      return false;
+    }
   }
+  // Only this thread can give the stream more work, so the queue is its own without the lock.
+  try {
+    stream.lane.issue(copy, route);
+    stream.lane.finish();
+  } catch (const Error&) {
+    stream.lane.drain();
+    throw;
+  }
+  if (!isPrivate(stream)) stream.device().bytesByRoute[size_t(route)] += copy.layout.bytes();
+  return true;
+}
+
+// A copy between devices has the others' default streams to itself: they are idle when it starts,
+// and go on when it has ended. So it can use their queues. True if anything moved.
+bool Engine::enqueue(Lock& lock, const std::shared_ptr<Request>& request, Stream& stream) {
+  const Work& work = request->work;
+  const Vector<Stream*> others = otherStreamsOf(*work.batch, stream);
+  Vector<Stream*> ahead = others;
+  if (isDefault(stream)) {
+    for (Stream* conflict : implicitOrder_.conflictsOf(*work.batch, stream)) {
+      if (std::ranges::find(ahead, conflict) == ahead.end()) ahead.push_back(conflict);
+    }
+    implicitOrder_.watch(stream);
+  }
+  request->stream = &stream;
+  request->countsBytes = !isPrivate(stream);
+  for (Stream* other : others) {
+    if (work.commands->usesOtherBackends()) request->otherLanes.push_back(&other->lane);
+  }
+
+  for (Stream* earlier : ahead) order(*earlier, stream);
+  stream.push({.request = request});
+  for (Stream* other : others) order(stream, *other);
+
+  bool moved = false;
+  for (Stream* earlier : ahead) moved |= earlier->kick();
+  moved |= start(lock, stream);
+  for (Stream* other : others) moved |= start(lock, *other);
+  return moved;
+}
+
+void Engine::order(Stream& earlier, Stream& later) {
+  const auto event = std::make_shared<Event>();
+  event->ordersMemory = true;
+  earlier.push({.records = event});
+  later.push({.awaits = event});
+}
+
+// Issues what the caller can. True if anything moved.
+bool Engine::start(Lock& lock, Stream& stream) {
+  if (!stream.exposed) return stream.kick();
+  drivers_.driveUntil(lock, [&] { return stream.allIssued(); });
+  return true;
+}
+
+void Engine::push(Lock& lock, Stream& stream, Job job) {
+  stream.push(std::move(job));
+  drivers_.handOver(false, start(lock, stream));
+}
+
+uint64_t Engine::synchronize(Stream& stream) {
+  Lock lock = drivers_.lock();
+  const auto request = scheduler_.completions.open(stream.device(), Caller::kAwaitsOthers);
+  push(lock, stream, {.request = request});
   return request->id;
 }
 
-uint64_t Engine::submitWait(Device& device, const std::shared_ptr<Event>& event) {
-  const auto request = openAwaited(device.privateStream(), nullptr);
-  if (event->imported) {
-    // No stream of ours will retire it, so it gets one to itself.
-    const auto waiter = device.createStream(nullptr);
-    push(*waiter, {.request = request, .awaits = event, .settles = true});
+uint64_t Engine::synchronize(Device& device, const std::shared_ptr<Event>& event) {
+  // No stream of ours will retire an imported event, so it gets one to itself.
+  const auto waiter = event->imported ? device.createStream(nullptr) : nullptr;
+  Lock lock = drivers_.lock();
+  const auto request = scheduler_.completions.open(device, Caller::kAwaitsOthers);
+  if (waiter) {
+    push(lock, *waiter, {.request = request, .awaits = event});
   } else if (event->retired) {
-    completions_.settle(*request);
+    scheduler_.completions.finish(request);
   } else {
-    event->waiters.push_back(request);
+    event->waitingRequests.push_back(request);
   }
   return request->id;
 }
 
-uint64_t Engine::submitWaitForAll(Device& device) {
-  const auto request = openAwaited(device.defaultStream(), nullptr);
-  for (const auto& stream : active_) {
-    if (&stream->device() != &device || stream.get() == &device.defaultStream()) continue;
-    ++request->unsettledParts;
-    stream->push({.request = request, .settles = true});
+uint64_t Engine::synchronize(Device& device, Device* host) {
+  Lock lock = drivers_.lock();
+  const auto request = scheduler_.completions.open(device, Caller::kAwaitsOthers);
+  // The marker brings in what another library has put on that stream.
+  if (device.defaultStream.exposed) push(lock, device.defaultStream, {});
+  if (host != nullptr) {
+    ++request->unfinishedParts;
+    host->epochs.addWaiter(request, scheduler_.completions);
   }
-  enqueue(request, device.defaultStream());
+  device.epochs.addWaiter(request, scheduler_.completions);
   return request->id;
 }
 
 void Engine::abort(uint64_t id) {
   const auto found = cancellable_.find(id);
   if (found == cancellable_.end()) return;
-  Request& request = *found->second;
-  completions_.fail(request, {kAborted, "", "the copy was aborted"}, true);
-  if (!request.started) completions_.settle(request);
-}
-
-bool Engine::runAlone(const Batch& batch, Stream& stream, std::optional<Route> forced) {
-  if (!stream.idle() || stream.device().broken || completions_.hasFailedRanges()) return false;
-  const std::optional<Route> route = loneRoute(batch, stream, forced);
-  if (route) stream.runAlone(batch.copies.front(), *route);
-  return route.has_value();
-}
-
-void Engine::runNow(const std::shared_ptr<const Plan>& plan, Stream& stream) {
-  const auto request = completions_.open(stream.device(), plan);
-  enqueue(request, stream);
-  drive(&stream, true, [&] { return request->settled; });
-  for (Stream* other : plan->others) start(*other);
-  if (request->error) throw Error(*request->error);
+  const std::shared_ptr<Request>& request = found->second;
+  const Lock lock = drivers_.lock();
+  if (request->finished) return;
+  scheduler_.completions.fail(*request, {kAborted, "", "the copy was aborted"});
+  scheduler_.completions.report(*request);
+  if (!request->started) scheduler_.completions.finish(request);
+  request->stream->wake();
+  drivers_.handOver(false, false);
 }
 
 std::shared_ptr<Event> Engine::record(Stream& stream) {
-  checkRoom(stream);
   auto event = std::make_shared<Event>();
-  event->backend = stream.device().backend().shared_from_this();
+  event->backend = stream.device().backend;
   event->fence = event->backend->createFence(Fence::Use::kTiming);
-  push(stream, {.records = event});
-  start(stream);
+  Lock lock = drivers_.lock();
+  checkRoom(stream);
+  push(lock, stream, {.records = event});
   return event;
 }
 
 void Engine::wait(Stream& stream, std::shared_ptr<Event> event) {
+  Lock lock = drivers_.lock();
   checkRoom(stream);
-  push(stream, {.awaits = std::move(event)});
-  start(stream);
+  push(lock, stream, {.awaits = std::move(event)});
 }
 
 void Engine::expose(Stream& stream) {
-  stream.expose();
-  start(stream);
+  Lock lock = drivers_.lock();
+  stream.exposed = true;
+  stream.wake();
+  start(lock, stream);
 }
 
-void Engine::driveUntilRecorded(const Event& event) {
-  drive(nullptr, false, [&] { return event.recorded || event.retired; });
+bool Engine::isDone(const Event& event) {
+  if (event.imported) return event.fence->done();
+  Vector<Work> released;
+  Lock lock = drivers_.lock();
+  if (!event.retired) drivers_.driveSlice(lock);
+  scheduler_.completions.reap(released);
+  return event.retired;
 }
 
-void Engine::enqueue(const std::shared_ptr<Request>& request, Stream& stream) {
-  const Plan* plan = request->plan.get();
-  if (plan == nullptr) return push(stream, {.request = request, .settles = true});
-  if (plan->others.empty() && plan->legs.size() == 1) {
-    return push(stream, {.request = request, .steps = &plan->legs[0].steps, .settles = true});
+void Engine::awaitRecording(const Event& event) {
+  Lock lock = drivers_.lock();
+  drivers_.driveUntil(lock, [&] { return event.recorded || event.retired; });
+  if (event.error) throw Error(*event.error);
+}
+
+void Engine::signal(Event& event) {
+  const Lock lock = drivers_.lock();
+  scheduler_.retire(event);
+  drivers_.handOver(false, false);
+}
+
+Drivers::Loop Engine::pump(const std::function<bool(Outcome)>& report) {
+  Vector<Work> released;
+  Lock lock = drivers_.lock();
+  drivers_.beginTurn();
+  drivers_.driveSlice(lock);
+  scheduler_.completions.reap(released);
+  while (std::optional<Outcome> outcome = scheduler_.completions.takeOutcome(released)) {
+    if (!cancellable_.empty()) cancellable_.erase(outcome->id);
+    if (!report(std::move(*outcome))) break;
   }
-  for (Stream* other : plan->others) order(*other, stream);
-  for (const Plan::Leg& leg : plan->legs) {
-    order(stream, *leg.stream);
-    push(*leg.stream, {.request = request, .steps = &leg.steps});
-    order(*leg.stream, stream);
+  forgetOldFailures();
+  return drivers_.endTurn();
+}
+
+void Engine::reap() {
+  Vector<Work> released;
+  const Lock lock = drivers_.lock();
+  scheduler_.completions.reap(released);
+}
+
+// It looks at every stream, so while there is work it waits until the failures have doubled.
+void Engine::forgetOldFailures() {
+  CompletionQueue& completions = scheduler_.completions;
+  const auto& active = scheduler_.runQueue.active();
+  const uint64_t ranges = completions.failedRangeCount();
+  if (ranges == 0 || (active.empty() ? completions.hasNews() : ranges < sweepFailuresAt_)) return;
+  uint64_t oldest = completions.nextId();
+  for (const auto& task : active) {
+    const auto& jobs = static_cast<const Stream&>(*task).jobs();
+    const auto first =
+        std::ranges::find_if(jobs, [](const Job& job) { return job.request != nullptr; });
+    if (first != jobs.end()) oldest = std::min(oldest, first->request->id);
   }
-  push(stream, {.request = request, .settles = true});
-  for (Stream* other : plan->others) order(stream, *other);
-}
-
-void Engine::push(Stream& stream, Job job) {
-  stream.push(std::move(job));
-  if (!std::exchange(stream.active, true)) active_.push_back(stream.share());
-}
-
-void Engine::order(Stream& earlier, Stream& later) {
-  if (&earlier == &later) return;
-  const auto event = std::make_shared<Event>();
-  event->joinsLegs = true;
-  push(earlier, {.records = event});
-  push(later, {.awaits = event});
-}
-
-void Engine::start(Stream& stream) {
-  lastProgress_ = {};
-  if (!stream.isExposed()) return stream.kick();
-  drive(&stream, false, [&] { return stream.allIssued(); });
-}
-
-// Other streams get a turn only while this one is stuck, since it may be waiting for them.
-template <class Done>
-void Engine::drive(Stream* stream, bool block, Done done) {
-  const NoJsScope shift;
-  for (uint64_t idleTurns = 0; !done();) {
-    const bool moved = (stream != nullptr && stream->advance(Deadline::max(), block)) ||
-                       advanceAll(Clock::now() + Micros(tuning::kSliceMicros));
-    idleTurns = moved ? 0 : idleTurns + 1;
-    if (idleTurns > 10000) std::this_thread::sleep_for(Micros(20));
-  }
-  dropIdleStreams();
-}
-
-bool Engine::advanceAll(Deadline deadline) {
-  bool moved = false;
-  for (size_t left = active_.size(); left > 0; --left) {
-    if (!active_[turn_++ % active_.size()]->advance(deadline)) continue;
-    moved = true;
-    if (Clock::now() >= deadline) break;
-  }
-  return moved;
-}
-
-void Engine::dropIdleStreams() {
-  std::erase_if(active_, [](const auto& stream) {
-    stream->active = !stream->idle();
-    return !stream->active;
-  });
-  if (!completions_.hasFailedRanges()) return;
-  uint64_t oldest = completions_.nextId();
-  for (const auto& stream : active_) oldest = std::min(oldest, stream->oldestUnissuedId());
-  completions_.forgetFailuresBefore(oldest);
-}
-
-Engine::State Engine::pump() {
-  const NoJsScope shift;
-  Deadline now = Clock::now();
-  if (lastProgress_ == Deadline{}) lastProgress_ = now;
-  const Deadline deadline = now + Micros(tuning::kSliceMicros);
-  while (now < deadline && advanceAll(deadline)) lastProgress_ = now = Clock::now();
-  dropIdleStreams();
-  if (active_.empty()) return State::kIdle;
-  // Polling from the event loop for a moment is far quicker than being woken.
-  return now - lastProgress_ < Micros(tuning::kLoopPollMicros) ? State::kBusy : State::kWaiting;
-}
-
-std::vector<std::shared_ptr<Fence>> Engine::awaitedFences() const {
-  std::vector<std::shared_ptr<Fence>> fences;
-  for (const auto& stream : active_) stream->addAwaitedFences(fences);
-  return fences;
+  completions.forgetFailuresBefore(oldest);
+  sweepFailuresAt_ = 2 * completions.failedRangeCount() + active.size();
 }
 
 void Engine::shutDown() {
-  // A request may span streams, and its memory must outlive the work on all of them.
-  for (const auto& stream : active_) stream->drain();
-  for (const auto& stream : active_) stream->shutDown();
-  active_.clear();
+  drivers_.stop();
+  Vector<Work> released;
+  const Lock lock = drivers_.lock();
+  // A request may use other streams' queues, so all are drained before any memory goes.
+  const auto active = scheduler_.runQueue.active();
+  for (const auto& task : active) static_cast<Stream&>(*task).drain();
+  const Error error{kDisposed, "", "the thread is ending"};
+  for (const auto& task : active) static_cast<Stream&>(*task).abandon(error, true);
+  scheduler_.runQueue.clear();
+  scheduler_.completions.dropAll(released);
   cancellable_.clear();
 }
 

@@ -1,58 +1,77 @@
-// Drives all the streams of one JavaScript thread.
+// Runs the streams of one JavaScript thread, which alone calls it. docs/architecture.md follows a
+// copy through it.
 //
-// There is no thread behind it. Work moves on when JavaScript calls in: `pump` for a slice of an
-// event-loop turn, or a synchronous call until its own copy is done.
+// One lock guards the scheduler and all the streams. No thread holds it while it waits for a
+// device or copies more than a few pages, except to drain a queue that has failed.
 #pragma once
 
 #include <unordered_map>
 
 #include "runtime/device.h"
+#include "runtime/drivers.h"
+#include "runtime/implicit_order.h"
 
 namespace m3d {
 
 class Engine {
  public:
-  enum class State : uint8_t { kIdle, kBusy, kWaiting };
+  // `wakeLoop` is called from any thread, when a sleeping event loop should call `pump`.
+  explicit Engine(std::function<void()> wakeLoop) : drivers_(scheduler_, std::move(wakeLoop)) {}
+  ~Engine() { shutDown(); }
 
-  CompletionQueue& completions() { return completions_; }
+  std::shared_ptr<Device> openDevice(std::shared_ptr<Backend> backend,
+                                     const DeviceOptions& options);
 
-  // These return the id under which the completions will report the outcome.
-  uint64_t submit(const std::shared_ptr<const Plan>& plan, Stream& stream, bool cancellable);
-  uint64_t submitWait(Device& device, const std::shared_ptr<Event>& event);
-  uint64_t submitWaitForAll(Device& device);
+  // These return the id under which `pump` will report the outcome.
+  uint64_t submit(Work work, Stream& stream, bool cancellable);
+  // For work that cannot run. Like any failure, it fails the copies that depend on it.
+  uint64_t submitFailed(Work work, Stream& stream, const Error& error);
+  uint64_t synchronize(Stream& stream);
+  uint64_t synchronize(Device& device, const std::shared_ptr<Event>& event);
+  // Waits for the jobs of `host` too, if that is not null.
+  uint64_t synchronize(Device& device, Device* host);
   void abort(uint64_t id);
-  void forget(uint64_t id) { cancellable_.erase(id); }
 
-  // Does nothing and returns false unless the batch needs no plan and no place in a line, which
-  // cost a small copy a tenth of its time.
+  // Does nothing and returns false unless the batch is one operation on an idle queue. That needs
+  // no commands and no request, which would cost a small copy a tenth of its time.
   bool runAlone(const Batch& batch, Stream& stream, std::optional<Route> forced);
-  void runNow(const std::shared_ptr<const Plan>& plan, Stream& stream);
+  void run(Work work, Stream& stream);
+  // For the library's own work, whose outcome nobody awaits.
+  std::shared_ptr<const Request> runInBackground(Work work, Stream& stream);
+  bool hasSucceeded(const Request& request);
+
   std::shared_ptr<Event> record(Stream& stream);
   void wait(Stream& stream, std::shared_ptr<Event> event);
   void expose(Stream& stream);
-  void driveUntilRecorded(const Event& event);
+  // A loop that polls an event gives the event loop no turn, so this moves the work on.
+  bool isDone(const Event& event);
+  // Throws if the event could not be recorded.
+  void awaitRecording(const Event& event);
+  // For tests: completes an event that no stream records.
+  void signal(Event& event);
 
-  State pump();
-  // In State::kWaiting, nothing moves until one of these has passed.
-  std::vector<std::shared_ptr<Fence>> awaitedFences() const;
+  // One turn of the event loop. Calls `report` for outcomes until that returns false.
+  Drivers::Loop pump(const std::function<bool(Outcome)>& report);
+  // Releases the memory of the requests that have finished.
+  void reap();
+  // Stops every thread that touches this engine's memory, and drops all work. It may be repeated.
   void shutDown();
 
  private:
-  std::shared_ptr<Request> openAwaited(Stream& stream, std::shared_ptr<const Plan> plan);
-  void enqueue(const std::shared_ptr<Request>& request, Stream& stream);
-  void push(Stream& stream, Job job);
-  void order(Stream& earlier, Stream& later);
-  void start(Stream& stream);
-  bool advanceAll(Deadline deadline);
-  void dropIdleStreams();
-  template <class Done>
-  void drive(Stream* stream, bool block, Done done);
+  using Lock = Drivers::Lock;
 
-  CompletionQueue completions_;
-  std::vector<std::shared_ptr<Stream>> active_;
-  size_t turn_ = 0;
-  Deadline lastProgress_;
+  void checkRoom(const Stream& stream) const;
+  bool enqueue(Lock& lock, const std::shared_ptr<Request>& request, Stream& stream);
+  void order(Stream& earlier, Stream& later);
+  bool start(Lock& lock, Stream& stream);
+  void push(Lock& lock, Stream& stream, Job job);
+  void forgetOldFailures();
+
+  Scheduler scheduler_;
+  ImplicitOrder implicitOrder_;
   std::unordered_map<uint64_t, std::shared_ptr<Request>> cancellable_;
+  uint64_t sweepFailuresAt_ = 0;
+  Drivers drivers_;
 };
 
 }  // namespace m3d

@@ -1,47 +1,55 @@
-// The bytes that failed copies were to write. A request that was made after the failed one, and
-// before its caller could know of the failure, must not read them.
+// The bytes that failed copies were to write, less those that have been written since. A request
+// that was made after the failed one, but before its caller could know, must not read them.
 #pragma once
 
-#include <map>
-
 #include "base/error.h"
-#include "plan/waves.h"
+#include "copy/copy.h"
+#include "geometry/footprint_index.h"
 
 namespace m3d {
 
+struct Failure {
+  static constexpr uint64_t kUnreported = UINT64_MAX;
+
+  Error error;
+  uint64_t id;
+  std::vector<Footprint> unwritten;  // Until they move to the FailedRanges.
+  uint64_t lastAffected = kUnreported;
+  bool added = false;
+};
+
+// Requests must come here in the order in which they take effect.
 class FailedRanges {
  public:
-  bool empty() const { return marks_.empty(); }
+  // False if request `id` is sure not to depend on any failure.
+  bool mayAffect(uint64_t id) const { return unreported_ > 0 || id <= lastAffected_; }
+  bool hasUnreported() const { return unreported_ > 0; }
   // Changes whenever bytes are added.
   uint64_t version() const { return version_; }
+  uint64_t size() const { return ranges_.size(); }
 
-  void add(uint64_t id, const Batch& batch, const Error& cause);
-  // The caller has heard of the failure of `id`, so requests after `lastAffected` are on their own.
-  void limit(uint64_t id, uint64_t lastAffected);
-  // Why request `id` must not run, if it must not. Otherwise what it overwrites is sound again.
-  const Error* admit(uint64_t id, const Batch& batch);
-  // Forgets failures that no request from `id` on can depend upon.
+  void add(const std::shared_ptr<Failure>& failure);
+  // The caller has heard of the failure, so requests after `lastAffected` are on their own.
+  void report(Failure& failure, uint64_t lastAffected);
+  // The failure that the batch depends on, if any. Otherwise what it overwrites is sound again.
+  std::shared_ptr<const Failure> admit(uint64_t id, const Batch& batch);
+  // Forgets the failures that no request from `id` on can depend on.
   void forgetBefore(uint64_t id);
 
  private:
-  struct Failure {
-    Error cause;
-    uint64_t lastAffected = UINT64_MAX;
+  struct Cause {
+    uint64_t firstId;  // Of the requests that failed on these very bytes.
+    std::shared_ptr<const Failure> failure;
   };
-  struct Mark {
-    Footprint bytes;
-    uint64_t failedId;
-    const Failure* failure;
-    uint64_t overwrittenBy = UINT64_MAX;
-  };
+  using Index = FootprintIndex<Cause>;
 
-  template <class Test>
-  const Mark* find(uint64_t id, const Footprint& bytes, Test test);
+  std::shared_ptr<const Failure> findRead(uint64_t id, const Footprint& read, int64_t& budget);
+  void overwrite(uint64_t id, const Footprint& written, int64_t& budget);
 
-  std::map<uint64_t, Failure> failures_;                       // By request.
-  std::multimap<std::pair<uintptr_t, uint64_t>, Mark> marks_;  // By address space and first byte.
-  uint64_t longestMark_ = 0;
+  Index ranges_;
   uint64_t version_ = 0;
+  uint64_t unreported_ = 0;
+  uint64_t lastAffected_ = 0;
 };
 
 }  // namespace m3d

@@ -1,30 +1,27 @@
 #include "runtime/staging.h"
 
 #include <algorithm>
-#include <bit>
+#include <cassert>
 #include <cmath>
-
-#include "base/tuning.h"
+#include <utility>
 
 namespace m3d {
 namespace {
 
 constexpr uint64_t kSlotAlignment = 4 * kKiB;
-constexpr uint64_t kTileAlignment = 128;
-// Bounds the work of planning a chunk, and the size of its launch table.
-constexpr uint64_t kLeastTileShare = 4 * kKiB;
+constexpr uint64_t kLeastChunkBytes = 16 * kKiB;
 
 }  // namespace
 
-Staging::Slot::Slot(Staging& staging, uint64_t address, uint64_t bytes, uint64_t& held)
-    : address(address), bytes(bytes), staging_(staging), held_(held) {
+Staging::Slot::Slot(Staging& staging, Client& client, uint64_t address, uint64_t bytes)
+    : address(address), bytes(bytes), staging_(staging), client_(client) {
   staging_.freeBytes_ -= bytes;
-  held_ += bytes;
+  client_.heldBytes += bytes;
 }
 
 Staging::Slot::~Slot() {
   staging_.freeBytes_ += bytes;
-  held_ -= bytes;
+  client_.heldBytes -= bytes;
   auto& gaps = staging_.gaps_;
   const auto joinNext = [&](auto gap) {
     const auto next = std::next(gap);
@@ -35,6 +32,7 @@ Staging::Slot::~Slot() {
   const auto gap = gaps.emplace(address, bytes).first;
   joinNext(gap);
   if (gap != gaps.begin()) joinNext(std::prev(gap));
+  staging_.wakeFirstInLine();
 }
 
 Staging::Staging(std::shared_ptr<Allocation> pinned)
@@ -42,28 +40,66 @@ Staging::Staging(std::shared_ptr<Allocation> pinned)
       gaps_{{memory_.address, memory_.size}},
       freeBytes_(memory_.size) {}
 
-uint64_t Staging::chunkBytesFor(uint64_t copyBytes, Side hostSide) const {
-  const auto best = static_cast<uint64_t>(std::sqrt(copyBytes * tuning::kChunkCostBytes));
-  const uint64_t most = hostSide == kSrc ? tuning::kUploadRingBytes / (tuning::kChunksAtOnce + 1)
-                                         : tuning::kMaxChunkBytes;
-  const uint64_t wanted = std::clamp(best, tuning::kMinChunkBytes, most);
-  // Stalled streams may hold slots all over the area.
-  uint64_t largestGap = 0;
-  for (const auto& [address, bytes] : gaps_) largestGap = std::max(largestGap, bytes);
-  const uint64_t room = std::min(freeBytes_ / 8, largestGap / 2);
-  return std::bit_floor(std::min(wanted, std::max(room, 4 * kLeastTileShare)));
+uint64_t Staging::bestChunkBytes(uint64_t bytes, Side hostSide) const {
+  const auto best = static_cast<uint64_t>(std::sqrt(bytes * tuning::chunkCostBytes()));
+  const uint64_t most = hostSide == kSrc ? tuning::uploadRingBytes() / (tuning::chunksAtOnce() + 1)
+                                         : tuning::maxChunkBytes();
+  return std::bit_floor(
+      std::min({std::max(best, tuning::minChunkBytes()), most, memory_.size / 8}));
 }
 
-std::unique_ptr<Staging::Slot> Staging::take(uint64_t bytes, Side hostSide, uint64_t& held) {
+uint64_t Staging::fittingChunkBytes(uint64_t best, const Client& client) const {
+  // Under contention it is better to wait than to move tiny chunks.
+  const uint64_t least = std::max(memory_.size / 128, kLeastChunkBytes);
+  if (best <= least) return best;
+  const uint64_t room = std::min((freeBytes_ + client.heldBytes) / 8, largestGap() / 2);
+  return std::bit_floor(std::clamp(room, least, best));
+}
+
+bool Staging::admits(Client& client, uint64_t bytes, Task& waiter) {
   bytes = roundUp(bytes, kSlotAlignment);
-  if (held > 0 && held + 2 * bytes > freeBytes_) return nullptr;
+  const bool isNext = line_.empty() || line_.begin()->first == client.place ||
+                      client.priority < line_.begin()->first.first;
+  // An urgent stream may keep several chunks going while others wait for their first.
+  const bool isUrgent = !line_.empty() && client.priority < line_.rbegin()->first.first;
+  const bool isEntitled =
+      client.heldBytes == 0 || (isUrgent && client.heldBytes + bytes <= memory_.size / 4);
+  const bool leavesEnough = client.heldBytes + 2 * bytes <= freeBytes_;
+  const bool admitted = isNext && (isEntitled || leavesEnough) && bytes <= largestGap();
+  if (admitted || !isEntitled) {
+    leaveLine(client);
+  } else {
+    if (!client.place) client.place.emplace(client.priority, ++arrivals_);
+    line_[*client.place] = &waiter;
+  }
+  return admitted;
+}
+
+void Staging::leaveLine(Client& client) {
+  if (!client.place) return;
+  line_.erase(*std::exchange(client.place, std::nullopt));
+  wakeFirstInLine();
+}
+
+void Staging::wakeFirstInLine() {
+  if (!line_.empty()) line_.begin()->second->wake();
+}
+
+std::unique_ptr<Staging::Slot> Staging::take(Client& client, uint64_t bytes, Side hostSide) {
+  bytes = roundUp(bytes, kSlotAlignment);
   // The host writes fastest to slots that it has just used. The device is slow to write what a core
   // still has in its cache, so downloads go round the whole area.
   std::optional<uint64_t> address = hostSide == kDst ? carve(bytes, nextDownload_) : std::nullopt;
   if (!address) address = carve(bytes, 0);
-  if (!address) return nullptr;
-  if (hostSide == kDst) nextDownload_ = *address + bytes;
-  return std::make_unique<Slot>(*this, *address, bytes, held);
+  assert(address && *address + bytes <= memory_.address + memory_.size);
+  if (hostSide == kDst) nextDownload_ = address.value() + bytes;
+  return std::make_unique<Slot>(*this, client, address.value(), bytes);
+}
+
+uint64_t Staging::largestGap() const {
+  uint64_t largest = 0;
+  for (const auto& [address, bytes] : gaps_) largest = std::max(largest, bytes);
+  return largest;
 }
 
 // Takes the first free bytes at or after an address.
@@ -78,43 +114,6 @@ std::optional<uint64_t> Staging::carve(uint64_t bytes, uint64_t from) {
     return address;
   }
   return std::nullopt;
-}
-
-Vector<Copy> Chunk::via(Side side, Memory& staging, uint64_t address) const {
-  Vector<Copy> halves;
-  halves.reserve(tiles.size());
-  for (const Copy& tile : tiles) {
-    halves.push_back(tile.via(side, staging, address));
-    address += roundUp(tile.layout.bytes(), kTileAlignment);
-  }
-  return halves;
-}
-
-Chunker::Chunker(std::span<const Copy> copies, Side order, uint64_t chunkBytes)
-    : copies_(copies), order_(order), chunkBytes_(chunkBytes) {}
-
-Chunk Chunker::next() {
-  Chunk chunk;
-  for (uint64_t used = 0; !done();) {
-    Copy tile = copies_.front();
-    if (!tiling_) {
-      tile.layout.normalize(order_);
-      tiling_.emplace(tile.layout, chunkBytes_);
-    }
-    tile.layout = tiling_->tile(tile_);
-    const uint64_t bytes = roundUp(tile.layout.bytes(), kTileAlignment);
-    used += std::max(bytes, kLeastTileShare);
-    if (used > chunkBytes_ && !chunk.tiles.empty()) break;
-    tile.layout.normalize(order_);
-    chunk.tiles.push_back(tile);
-    chunk.bytes += bytes;
-    if (++tile_ == tiling_->count()) {
-      tile_ = 0;
-      tiling_.reset();
-      copies_ = copies_.subspan(1);
-    }
-  }
-  return chunk;
 }
 
 }  // namespace m3d

@@ -1,233 +1,327 @@
 #include "runtime/stream.h"
 
 #include <algorithm>
-
-#include "runtime/device.h"
+#include <cassert>
 
 namespace m3d {
 namespace {
 
-// An asynchronous call leaves the rest of a long plan to the event loop.
-constexpr size_t kStepsPerCall = 16;
+// Bounds how long a stream holds the engine's lock, and how long an asynchronous call takes.
+constexpr int kStepsPerAdvance = 16;
 
-thread_local uint64_t streamCount = 0;
+std::atomic<uint64_t> streamCount = 0;
+
+// Null for a job that has none, or whose request has failed and so may have let go of them.
+const CommandList* commandsOf(const Job& job) {
+  return job.request && !job.request->failure ? job.request->work.commands.get() : nullptr;
+}
+
+bool writesOnlyResults(const Batch& batch) {
+  return batch.copies.size() == 1 && batch.copies.front().memory[kDst]->fresh;
+}
 
 }  // namespace
 
-Stream::Stream(Device& device, CompletionQueue& completions, std::unique_ptr<Queue> queue)
-    : id(++streamCount),
-      device_(device),
-      completions_(completions),
-      submissions_(device, completions, std::move(queue)) {}
+Stream::Stream(DeviceState& device, Scheduler& scheduler, std::unique_ptr<Queue> queue,
+               int priority)
+    : Task(scheduler.runQueue),
+      lane(device, std::move(queue), priority),
+      id(++streamCount),
+      scheduler_(scheduler) {}
 
 std::shared_ptr<Stream> Stream::share() {
   if (auto owner = self.lock()) return owner;
-  return {device_.shared_from_this(), this};
+  return {device().shared_from_this(), this};
 }
 
-uint64_t Stream::oldestUnissuedId() const {
-  if (!running_.empty() && running_.front().request) return running_.front().request->id;
-  for (const Job& job : waiting_) {
-    if (job.request) return job.request->id;
-  }
-  return UINT64_MAX;
+void Stream::push(Job job) {
+  job.epoch = device().epochs.addJob();
+  if (idle()) scheduler_.runQueue.activate(share());
+  jobs_.push_back(std::move(job));
+  wake();
+  countIfUnissued();
 }
 
-void Stream::addAwaitedFences(std::vector<std::shared_ptr<Fence>>& fences) const {
-  if (auto fence = submissions_.oldestFence()) fences.push_back(std::move(fence));
-  if (!running_.empty() || waiting_.empty()) return;
-  if (const auto& event = waiting_.front().awaits; event && event->imported) {
-    fences.push_back(event->fence);
-  }
+void Stream::countIfUnissued() {
+  const bool unissued = !allIssued();
+  if (unissued == std::exchange(countedUnissued_, unissued)) return;
+  unissued ? ++scheduler_.unissuedStreams : --scheduler_.unissuedStreams;
 }
 
-// When the queue itself fails, nothing is known about the work in it.
+// When a queue itself fails, nothing is known about the work in it.
 template <class Body>
 bool Stream::guarded(Body body) {
+  bool moved = true;
   try {
-    return body();
+    moved = body();
+    submissions_.submit();
   } catch (const Error& error) {
-    failRunning(error);
-    submissions_.abandon(error);
-    return true;
-  }
-}
-
-void Stream::kick() {
-  if (waiting_.empty() || !running_.empty()) return;
-  const bool gathers = submissions_.busy() && isMergeable(waiting_.front());
-  if (gathers ? waiting_.size() % tuning::kMergedCopies != 0 : waiting_.size() != 1) return;
-  guarded([&] {
-    // A long burst of calls then keeps reusing memory that is still in the cache.
-    if (gathers && !submissions_.unpacking()) submissions_.retire(Deadline{});
-    issue(std::nullopt);
-    submissions_.seal();
-    return true;
-  });
-}
-
-bool Stream::advance(Deadline deadline, bool block) {
-  return guarded([&] {
-    bool moved = submissions_.retire(deadline);
-    moved |= issue(deadline);
-    if (block && allIssued() && !submissions_.empty()) {
-      submissions_.finish();
-      return true;
-    }
-    submissions_.seal();
-    return moved;
-  });
-}
-
-void Stream::runAlone(const Copy& copy, Route route) {
-  try {
-    submissions_.addOperation(false);
-    issueCopy(queue(), copy, route);
-    count(route, copy.layout.bytes());
-    submissions_.finish();
-  } catch (const Error& error) {
-    submissions_.abandon(error);
-    throw;
-  }
-}
-
-void Stream::shutDown() {
-  const Error error{kDisposed, "", "the thread is ending"};
-  endRunning();
-  for (; !waiting_.empty(); waiting_.pop_front()) submissions_.end(std::move(waiting_.front()));
-  submissions_.abandon(error);
-}
-
-bool Stream::issue(std::optional<Deadline> deadline) {
-  bool moved = false;
-  while (!submissions_.full()) {
-    if (running_.empty()) {
-      if (!startNext(deadline.has_value())) break;
-      moved = true;
-    }
-    const Progress progress = runSteps(deadline);
-    if (progress == Progress::kBlocked) break;
+    abandon(error);
     moved = true;
-    if (progress == Progress::kLaboured || (running_.empty() && waiting_.empty())) break;
-    if (deadline ? Clock::now() >= *deadline : stepIndex_ > kStepsPerCall) break;
+  } catch (const std::exception& error) {
+    abandon(outOfHostResources(error));
+  }
+  countIfUnissued();
+  return moved;
+}
+
+bool Stream::kick() {
+  if (waiting() == 0 || running_ > 0) return false;
+  const bool gathers = submissions_.busy() && isMergeable(jobs_[issued_]);
+  if (gathers ? waiting() % tuning::mergedCopies() != 0 : waiting() != 1) return false;
+  return guarded([&] {
+    // A long burst of calls then keeps reusing memory that is still in the cache.
+    if (gathers) retire(Driver::kJavaScript);
+    return issue(Driver::kJavaScript);
+  });
+}
+
+bool Stream::advance(Driver driver) {
+  return guarded([&] {
+    const bool retired = retire(driver);
+    return issue(driver) || retired;
+  });
+}
+
+bool Stream::polls() const {
+  if (submissions_.polls()) return true;
+  return waiting() > 0 && jobs_[issued_ + running_].awaits &&
+         jobs_[issued_ + running_].awaits->imported;
+}
+
+bool Stream::retire(Driver driver) {
+  bool moved = false;
+  for (int step = 0; step < kStepsPerAdvance; ++step) {
+    const auto endedJobs = submissions_.retireOldest(driver, scheduler_.completions, moved);
+    if (!endedJobs) break;
+    retireJobs(*endedJobs);
   }
   return moved;
 }
 
-bool Stream::isMergeable(const Job& job) const {
-  if (job.steps == nullptr || job.request->error || job.request->cancellable) return false;
-  if (job.steps->size() != 1 || completions_.hasFailedRanges() || device_.broken) return false;
-  const Step& step = job.steps->front();
-  return !usesHostThreads(step.route) && !step.table && step.bytes <= tuning::kMergedBytes;
+void Stream::retireJobs(size_t count) {
+  assert(count <= issued_);
+  for (; count > 0; --count, --issued_, ++retiredJobs_) {
+    const Job& job = jobs_.front();
+    if (job.request) scheduler_.completions.retire(job.request);
+    if (job.records) scheduler_.retire(*job.records);
+    device().epochs.retireJob(job.epoch, scheduler_.completions);
+    jobs_.pop_front();
+  }
 }
 
-// Whether the job's place in the order has come. Issues its event, if it has one.
-bool Stream::passes(const Job& job) {
-  if (job.records && submissions_.unpacking()) return false;
-  if (!job.awaits || job.awaits->done()) return true;
-  // Our own streams wait on the host, where they tie up nothing on the device.
-  const Event& event = *job.awaits;
-  if (!exposed_ || !event.recorded || event.backend.get() != &device_.backend()) return false;
-  submissions_.addOperation(true);
-  queue().wait(*event.fence);
-  return true;
+void Stream::abandon(const Error& error, bool all) {
+  drain();
+  failRunning(error);
+  for (; all && issued_ < jobs_.size(); ++issued_) {
+    if (jobs_[issued_].request) scheduler_.completions.start(*jobs_[issued_].request);
+  }
+  for (size_t index = 0; index < issued_; ++index) {
+    if (jobs_[index].request) scheduler_.completions.fail(*jobs_[index].request, error);
+  }
+  submissions_.clear();
+  retireJobs(issued_);
+  // A broken device's streams wait for nothing.
+  if (device().broken() != nullptr && !std::exchange(device().brokenStreamsWoken, true)) {
+    scheduler_.runQueue.wakeAll();
+  }
 }
 
-bool Stream::startNext(bool mayStartCancellable) {
-  if (waiting_.empty()) return false;
-  const Job& next = waiting_.front();
-  // Work cannot be taken back from the queue, so a copy stays out of it while it would only wait.
-  if (next.steps != nullptr && next.request->cancellable && !next.request->error && !exposed_) {
-    if (!mayStartCancellable || (submissions_.busy() && !next.request->plan->writesOnlyResults())) {
-      return false;
+bool Stream::issue(Driver driver) {
+  bool moved = false;
+  if (submissions_.issuing()) {
+    moved = submissions_.advanceNewest(driver, scheduler_.completions);
+  }
+  for (int step = 0; step < kStepsPerAdvance && !submissions_.issuing(); ++step, moved = true) {
+    if (running_ == 0) {
+      if (submissions_.full() || !startNext()) break;
+      moved = true;
+    }
+    if (!issueNext(driver)) break;
+  }
+  return moved;
+}
+
+bool Stream::startNext() {
+  if (waiting() == 0 || !mayStart(jobs_[issued_])) return false;
+  const Job& job = jobs_[issued_];
+  const bool merges = waiting() > 1 && isMergeable(job) && !submissions_.unpacking();
+  do {
+    if (const auto& request = jobs_[issued_ + running_++].request)
+      scheduler_.completions.start(*request);
+  } while (merges && running_ < tuning::mergedCopies() && waiting() > 0 &&
+           isMergeable(jobs_[issued_ + running_]));
+  if (running_ > 1) merge();
+
+  if (exposed) {
+    // The other library's work has no fence of ours, so what must follow it on the host needs one.
+    const CommandList* list = commandsOf(job);
+    const auto isOnHost = [](const Command& command) { return command.route == Route::kHost; };
+    if (list == nullptr) {
+      submissions_.addOperation(lane, false);
+    } else if (list->usesOtherBackends() || std::ranges::any_of(list->commands(), isOnHost)) {
+      submissions_.addOperation(lane, true);
     }
   }
-  // A broken device waits for nothing, except for another device to let go of a copy's memory.
-  const bool mustWait = !device_.broken || (next.awaits && next.awaits->joinsLegs);
-  if (mustWait && !passes(next)) return false;
-
-  const bool merges = waiting_.size() > 1 && isMergeable(next) && !submissions_.unpacking();
-  do {
-    running_.push_back(std::move(waiting_.front()));
-    waiting_.pop_front();
-    if (running_.back().request) completions_.admit(*running_.back().request);
-  } while (merges && running_.size() < tuning::kMergedCopies && !waiting_.empty() &&
-           isMergeable(waiting_.front()));
-
-  const Job& job = running_.front();
-  steps_ = job.steps;
-  stepIndex_ = 0;
-  if (running_.size() > 1) {
-    Vector<Copy> copies;
-    copies.reserve(running_.size());
-    for (const Job& small : running_) copies.push_back(small.steps->front().copies.front());
-    merged_ = planSteps(copies, {&device_.backend(), true, Route::kKernel});
-    steps_ = &merged_;
-  }
-  // The other library's work has no flight of its own, so a marker or a host copy needs a fence.
-  const auto isOnHost = [](const Step& step) { return step.route == Route::kHost; };
-  if (exposed_ && steps_ == nullptr) submissions_.addOperation(false);
-  if (exposed_ && steps_ != nullptr && !job.request->error &&
-      std::ranges::any_of(*steps_, isOnHost)) {
-    submissions_.addOperation(true);
-  }
   if (job.records && job.records->fence) {
-    submissions_.addOperation(false);
-    queue().record(*job.records->fence);
+    submissions_.addOperation(lane, false);
+    lane.record(*job.records->fence);
     job.records->recorded = true;
+    job.records->waitingStreams.wakeAll();
   }
   return true;
 }
 
-Progress Stream::runSteps(std::optional<Deadline> deadline) {
-  const std::shared_ptr<Request>& request = running_.front().request;
-  // A download ahead of this job can still fail after the job has started.
-  if (steps_ != nullptr && running_.size() == 1) completions_.admit(*request);
-  if (steps_ == nullptr || request->error || stepIndex_ == steps_->size()) {
-    endRunning();
-    return Progress::kDone;
+bool Stream::mayStart(const Job& job) {
+  // Work cannot be taken back from a queue, so a copy stays out of it while it would only wait.
+  if (commandsOf(job) != nullptr && job.request->cancellable && !exposed) {
+    if (job.request->id >= scheduler_.firstIdOfTurn) {
+      scheduler_.waitingForTurn.add(*this);
+      return false;
+    }
+    if (submissions_.busy() && !writesOnlyResults(*job.request->work.batch)) return false;
   }
-  const Step& step = (*steps_)[stepIndex_];
-  Progress progress = Progress::kDone;
-  try {
-    if (device_.broken) throw Error(*device_.broken);
-    if (!runner_) runner_.emplace(step, device_, submissions_);
-    progress = runner_->run(request, deadline);
-  } catch (const Error& error) {
-    if (error.sticky) throw;
-    failRunning(error);
-    return Progress::kDone;
-  }
-  // The last chunk of an upload can share the stream's next fence, or a wait for the queue.
-  if (step.route == Route::kStaged && (progress != Progress::kDone || step.hostSide == kDst))
-    submissions_.seal();
-  if (progress != Progress::kDone) return progress;
-
-  count(step.route, step.bytes);
-  const bool laboured = usesHostThreads(step.route);
-  runner_.reset();
-  if (++stepIndex_ == steps_->size()) endRunning();
-  return laboured ? Progress::kLaboured : Progress::kDone;
+  if (job.records && job.records->fence && submissions_.unpacking()) return false;
+  return !job.awaits || isPast(job);
 }
 
-void Stream::count(Route route, uint64_t bytes) {
-  if (this != &device_.privateStream())
-    device_.stats.bytesByRoute[static_cast<int>(route)] += bytes;
+// Whether the stream may go past a job that waits for an event.
+bool Stream::isPast(const Job& job) {
+  Event& event = *job.awaits;
+  // A broken device still waits for another that has yet to let go of a copy's memory.
+  if (event.retired || (device().broken() != nullptr && !event.ordersMemory)) return true;
+  if (exposed && event.recorded && event.backend == device().backend) {
+    submissions_.addOperation(lane, true);
+    lane.wait(*event.fence);
+    return true;
+  }
+  if (!event.imported) {
+    event.waitingStreams.add(*this);
+    return false;
+  }
+  try {
+    return event.fence->done();
+  } catch (const Error& error) {
+    device().noteError(error);
+    if (job.request) scheduler_.completions.fail(*job.request, error);
+    return true;
+  }
+}
+
+bool Stream::isMergeable(const Job& job) const {
+  const CommandList* list = commandsOf(job);
+  if (list == nullptr || list->commands().size() != 1 || list->usesOtherBackends()) return false;
+  const Command& command = list->commands().front();
+  return !usesHostThreads(command.route) && !command.table &&
+         command.bytes <= tuning::mergedBytes() && !job.request->cancellable &&
+         device().broken() == nullptr && !scheduler_.completions.needsOutcomesAhead(*job.request);
+}
+
+void Stream::merge() {
+  Vector<Copy> copies;
+  copies.reserve(running_);
+  for (size_t index = issued_; index < issued_ + running_; ++index) {
+    copies.push_back(commandsOf(jobs_[index])->commands().front().copies.front());
+  }
+  merged_.emplace(copies, Router{device().backend.get(), true, Route::kKernel});
+}
+
+// Issues the running job's next command, or ends the job. False if that has to wait.
+bool Stream::issueNext(Driver driver) {
+  const Job& job = jobs_[issued_];
+  const CommandList* list = merged_ ? &*merged_ : commandsOf(job);
+  // Two queues keep no order between them, so each command of such a job runs by itself.
+  if (job.request && !job.request->otherLanes.empty() && submissions_.busy()) return false;
+  if (list == nullptr || nextCommand_ == list->commands().size()) {
+    endRunning();
+    return true;
+  }
+
+  Request& request = *job.request;
+  // Merged jobs started while nothing had failed, so they count as in flight from then on.
+  if (!merged_) {
+    if (issued_ > 0 && scheduler_.completions.needsOutcomesAhead(request)) return false;
+    scheduler_.completions.admit(request);
+    if (request.failure) return true;
+  }
+
+  const Command& command = list->commands()[nextCommand_];
+  if (submissions_.full() || mustWaitForHost(command)) return false;
+  if (!usesHostThreads(command.route)) return issueOnDevice(command, request);
+
+  const std::array lanes{laneOf(command.movers[kSrc], request),
+                         laneOf(command.movers[kDst], request)};
+  const Transfer::Context context{scheduler_.hostQueue, *this, lane.client.priority,
+                                  device().options.threads};
+  submissions_.startTransfer(std::make_unique<Transfer>(command, request.work, lanes, context),
+                             job.request);
+  ++nextCommand_;
+  submissions_.advanceNewest(driver, scheduler_.completions);
+  return true;
+}
+
+// Host threads read an upload's source at once, ahead of the queue, and write a download's
+// destination late, behind it.
+bool Stream::mustWaitForHost(const Command& command) const {
+  if (usesHostThreads(command.route) && !command.isDownload()) return submissions_.touchHost();
+  return command.sharesHostMemory && submissions_.unpacking();
+}
+
+bool Stream::issueOnDevice(const Command& command, Request& request) {
+  Lane& on = *laneOf(command.movers[kDst], request);
+  uint64_t table = request.work.tables ? request.work.tables->address + command.tableOffset : 0;
+  if (command.table && table == 0) {
+    Staging& staging = on.device.staging;
+    if (!staging.admits(on.client, command.table->bytes(), *this)) return false;
+    auto slot = staging.take(on.client, command.table->bytes(), kSrc);
+    table = slot->address;
+    submissions_.keep(std::move(slot));
+    command.table->writeTo(table);
+  }
+  submissions_.addOperation(on, command.sharesHostMemory);
+  try {
+    command.table ? on.launch(*command.table, table)
+                  : on.issue(request.work.bind(command.copies.front()), command.route);
+  } catch (const Error& error) {
+    // The queue has refused this one command, and what it has already is sound.
+    if (error.sticky || !request.otherLanes.empty()) throw;
+    failRunning(error);
+    return true;
+  }
+  if (request.countsBytes) device().bytesByRoute[size_t(command.route)] += command.bytes;
+  ++nextCommand_;
+  return true;
+}
+
+Lane* Stream::laneOf(const Backend* backend, const Request& request) {
+  if (backend == nullptr) return nullptr;
+  if (backend == device().backend.get()) return &lane;
+  const auto found = std::ranges::find(
+      request.otherLanes, backend, [](const Lane* other) { return other->device.backend.get(); });
+  assert(found != request.otherLanes.end());
+  return *found;
 }
 
 void Stream::failRunning(const Error& error) {
-  for (const Job& job : running_) {
-    if (job.request) completions_.fail(*job.request, error);
+  for (size_t index = issued_; index < issued_ + running_; ++index) {
+    const Job& job = jobs_[index];
+    if (job.request) scheduler_.completions.fail(*job.request, error);
     if (job.records) job.records->error = error;
   }
   endRunning();
 }
 
 void Stream::endRunning() {
-  runner_.reset();
-  for (Job& job : running_) submissions_.end(std::move(job));
-  running_.clear();
-  merged_.clear();
+  // It may have been waiting for a slot for a launch table.
+  lane.device.staging.leaveLine(lane.client);
+  if (running_ > 0 && jobs_[issued_].request) {
+    for (Lane* other : jobs_[issued_].request->otherLanes)
+      other->device.staging.leaveLine(other->client);
+  }
+  submissions_.endJobs(running_);
+  issued_ += std::exchange(running_, 0);
+  merged_.reset();
+  nextCommand_ = 0;
 }
 
 }  // namespace m3d

@@ -1,71 +1,90 @@
-// Keeps jobs in order, whatever route each takes. It runs on the JavaScript thread alone.
+// Runs jobs in order, whatever route each takes.
+//
+//   jobs_:  | issued, in flight | running | waiting |
+//
+// A job runs by issuing its commands one after another. It does not wait for the jobs in flight,
+// because the queue keeps their order, except where host threads could overtake the queue or be
+// overtaken by it (`mustWaitForHost`). A job retires with the submission in which it ended.
 #pragma once
 
-#include "runtime/step_runner.h"
+#include "runtime/submissions.h"
 
 namespace m3d {
 
-class Stream {
- public:
-  // `queue` may be null for a stream that only ever waits for events.
-  Stream(Device& device, CompletionQueue& completions, std::unique_ptr<Queue> queue);
+// A request's commands to run, an event to record or to wait for, or just a marker.
+struct Job {
+  std::shared_ptr<Request> request;
+  std::shared_ptr<Event> records;
+  std::shared_ptr<Event> awaits;
+  uint64_t epoch = 0;
+};
 
-  Device& device() const { return device_; }
-  Queue& queue() { return submissions_.queue(); }
+// All but the constant parts are guarded by the engine's lock.
+class Stream : public Task {
+ public:
+  Stream(DeviceState& device, Scheduler& scheduler, std::unique_ptr<Queue> queue, int priority);
+
+  DeviceState& device() const { return lane.device; }
   // Keeps the stream and its device alive.
   std::shared_ptr<Stream> share();
-
-  // Another library holds the queue, so each call must have issued its work when it returns.
-  bool isExposed() const { return exposed_; }
-  void expose() { exposed_ = true; }
-
-  void push(Job job) { waiting_.push_back(std::move(job)); }
-  size_t waiting() const { return waiting_.size(); }
-  bool allIssued() const {
-    return waiting_.empty() && running_.empty() && !submissions_.unpacking();
+  Router router(std::optional<Route> forced) const {
+    return {device().backend.get(), exposed, forced};
   }
-  bool idle() const { return allIssued() && submissions_.empty(); }
-  uint64_t oldestUnissuedId() const;
-  void addAwaitedFences(std::vector<std::shared_ptr<Fence>>& fences) const;
 
-  // Issues a new job if that is cheap. Behind running work, small ones gather to share a launch.
-  void kick();
-  // True if anything moved. With `block`, waits for the queue once all is issued.
-  bool advance(Deadline deadline, bool block = false);
-  // Makes one copy on the queue of an idle stream, and waits for it.
-  void runAlone(const Copy& copy, Route route);
-  // Waits for what has been issued. Then `shutDown` drops every job.
+  void push(Job job);
+  // Issues a new job on the caller's thread, if it is next. Behind running work, small ones gather
+  // to share a launch. True if anything moved.
+  bool kick();
+  bool advance(Driver driver) override;
+  bool polls() const override;
+  bool idle() const override { return jobs_.empty(); }
+  // Whether no host thread is needed for the jobs to take effect.
+  bool allIssued() const { return issued_ == jobs_.size() && !submissions_.unpacking(); }
+
+  // Oldest first. Jobs are numbered from 1, and `retiredJobs` have left.
+  const std::deque<Job>& jobs() const { return jobs_; }
+  uint64_t retiredJobs() const { return retiredJobs_; }
+  size_t waiting() const { return jobs_.size() - issued_ - running_; }
+
+  // Stops the host threads, and waits for what the devices have been given.
   void drain() { submissions_.drain(); }
-  void shutDown();
+  // Drains, and fails the jobs that have started; or with `all`, every job.
+  void abandon(const Error& error, bool all = false);
 
-  const uint64_t id;    // Never used again, unlike the address.
-  bool active = false;  // Set while the engine has work for it.
-  std::weak_ptr<Stream> self;
+  Lane lane;
+  const uint64_t id;  // Never used again, unlike the address.
+  // Another library holds the queue, so each call must have issued its work when it returns.
+  bool exposed = false;
+  std::weak_ptr<Stream> self;  // Unless it is part of its device.
 
  private:
-  bool issue(std::optional<Deadline> deadline);
-  bool startNext(bool mayStartCancellable);
-  bool passes(const Job& job);
-  bool isMergeable(const Job& job) const;
-  Progress runSteps(std::optional<Deadline> deadline);
-  void count(Route route, uint64_t bytes);
-  void failRunning(const Error& error);
-  void endRunning();
   template <class Body>
   bool guarded(Body body);
+  bool retire(Driver driver);
+  void retireJobs(size_t count);
+  bool issue(Driver driver);
+  bool startNext();
+  bool mayStart(const Job& job);
+  bool isPast(const Job& job);
+  bool isMergeable(const Job& job) const;
+  void merge();
+  bool issueNext(Driver driver);
+  bool mustWaitForHost(const Command& command) const;
+  bool issueOnDevice(const Command& command, Request& request);
+  Lane* laneOf(const Backend* backend, const Request& request);
+  void failRunning(const Error& error);
+  void endRunning();
+  void countIfUnissued();
 
-  Device& device_;
-  CompletionQueue& completions_;
+  Scheduler& scheduler_;
+  std::deque<Job> jobs_;
+  uint64_t retiredJobs_ = 0;
+  size_t issued_ = 0;
+  size_t running_ = 0;  // More than one if they were merged.
+  std::optional<CommandList> merged_;
+  size_t nextCommand_ = 0;
+  bool countedUnissued_ = false;
   Submissions submissions_;
-  bool exposed_ = false;
-  std::deque<Job> waiting_;
-
-  // The job being issued, or several small ones whose steps were merged.
-  Vector<Job> running_;
-  Steps merged_;
-  const Steps* steps_ = nullptr;
-  size_t stepIndex_ = 0;
-  std::optional<StepRunner> runner_;
 };
 
 }  // namespace m3d

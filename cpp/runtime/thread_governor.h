@@ -1,34 +1,57 @@
 #pragma once
 
 #include <algorithm>
-#include <cstdint>
+#include <cmath>
 
+#include "base/clock.h"
 #include "base/tuning.h"
 
 namespace m3d {
 
-// The host threads that an upload needs to keep the link full. Any more would only spin.
-// A download keeps them all: a core that went idle would keep slots in its cache, and slow the
-// link.
+// Limits host threads to those that the link keeps busy, since any more would only spin.
+//
+// Transfers start with all their threads. While any is under way, the governor measures how many
+// were busy on average and grants a few more. If the host is the bottleneck all are busy, and so
+// their number grows.
 class ThreadGovernor {
  public:
-  explicit ThreadGovernor(uint64_t most) : most_(most), threads_(most) {}
+  uint64_t grant(uint64_t wanted) { return granted_ = std::min(wanted, limit_); }
 
-  uint64_t threads() const { return threads_; }
+  void transferStarted() { ++transfers_; }
+  void transferEnded() {
+    if (--transfers_ > 0) return;
+    limit_ = UINT64_MAX;
+    interrupt();
+  }
+  // The threads are about to stand still for another reason than the link.
+  void interrupt() { windowStart_ = kNever; }
 
-  void waitedForLink() { waited_ = true; }
-  void finishedChunk(uint64_t bytes) {
-    bytes_ += bytes;
-    const bool sheds = waited_ && bytes_ > tuning::kUnpacedBytes;
-    threads_ = std::min(sheds ? std::max(threads_ - 1, (most_ + 1) / 2) : threads_ + 2, most_);
-    waited_ = false;
+  void jobEnded(uint64_t cost, Clock::duration busy, Deadline now) {
+    if (windowStart_ == kNever) return startWindow(now);
+    cost_ += cost;
+    busy_ += busy;
+    if (cost_ < tuning::governorBytes()) return;
+    const double busyThreads =
+        std::chrono::duration<double>(busy_) / (now - windowStart_ + Micros(1));
+    const double needed = busyThreads * static_cast<double>(tuning::governorPercent()) / 100;
+    // The last term pays for the driving thread, which also issues the chunks.
+    limit_ = std::max(static_cast<uint64_t>(std::ceil(needed + 0.3)), ceilDiv(granted_, 2));
+    startWindow(now);
   }
 
  private:
-  uint64_t most_;
-  uint64_t threads_;
-  uint64_t bytes_ = 0;
-  bool waited_ = false;
+  void startWindow(Deadline now) {
+    windowStart_ = now;
+    cost_ = 0;
+    busy_ = {};
+  }
+
+  uint64_t limit_ = UINT64_MAX;
+  uint64_t granted_ = 1;
+  uint64_t transfers_ = 0;
+  Deadline windowStart_ = kNever;
+  uint64_t cost_ = 0;
+  Clock::duration busy_{};
 };
 
 }  // namespace m3d

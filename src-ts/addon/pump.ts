@@ -10,7 +10,6 @@ const { setImmediate } = timers;
 const replyBuffer = new ArrayBuffer(2048 * 8);
 const reply = new Float64Array(replyBuffer);
 let scheduled = false;
-let waiting = false;
 
 /**
  * Capturing a stack at every call would cost more than a small copy. Captured here, once the
@@ -25,7 +24,6 @@ async function raise(error: Error): Promise<void> {
 
 function pump(): void {
   const errors = native.pump(replyBuffer, pump);
-  waiting = reply[0] === 2;
   if (reply[0] === 1) schedule();
   for (let at = 2, failed = 0; at < reply[1]; at++) {
     const resolve = takePending(Math.abs(reply[at]));
@@ -42,11 +40,6 @@ export function schedule(): void {
   if (scheduled) return;
   scheduled = true;
   setImmediate(turn);
-}
-
-/** Call after a synchronous call, which may have finished work that the engine was waiting for. */
-export function recheck(): void {
-  if (waiting) schedule();
 }
 
 export function outcome(ticket: Ticket): Promise<void> {

@@ -20,7 +20,8 @@ export type BatchItem = { dst: ViewLike; src: ViewLike } | Descriptor;
 
 const MAX_BATCH = 2 ** 20;
 
-function writeBatch(message: Message, items: readonly BatchItem[]): undefined {
+/** @internal */
+export function writeBatch(message: Message, items: readonly BatchItem[]): undefined {
   if (!Array.isArray(items))
     throw invalid('items', 'an array of { dst, src } or descriptors', items);
   const { length } = items;

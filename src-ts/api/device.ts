@@ -1,10 +1,10 @@
 import type { DeviceStats, Id, MemoryKindCode } from '../../binding';
 import { native } from '../addon/native';
-import { completion, recheck } from '../addon/pump';
+import { completion } from '../addon/pump';
 import { readShape, sizeOf } from '../base/axes';
 import { address, count, fields, integer } from '../base/check';
 import { type DType, elementType } from '../base/dtype';
-import { invalid } from '../base/errors';
+import { type CudaError, invalid } from '../base/errors';
 import { decodeIpc } from '../resources/ipc';
 import { HostMemory, Memory, PitchedMemory, TOKEN_PREFIX } from '../resources/memory';
 import { Resource } from '../resources/resource';
@@ -54,8 +54,6 @@ const checkStreamOptions = fields('options', ['priority']);
 const checkWrapOptions = fields('options', ['owner']);
 
 function zeroed(options: AllocOptions = {}): boolean {
-  // Zeroing is a synchronous copy.
-  recheck();
   return checkAllocOptions(options).uninitialized !== true;
 }
 
@@ -124,6 +122,17 @@ export class Device extends Resource {
   /** Page-locked host memory, which the GPU reads and writes without staging. */
   allocPinned(byteLength: number, options?: AllocOptions): HostMemory {
     return new HostMemory(this.#allocate(PINNED, byteLength, options), this, byteLength, 'pinned');
+  }
+
+  /** Like `allocPinned`, without blocking the thread while the pages are locked and zeroed. */
+  async allocPinnedAsync(byteLength: number, options?: AllocOptions): Promise<HostMemory> {
+    const request = [this.id, count(byteLength, 'byteLength'), zeroed(options)] as const;
+    const id = await native.allocatePinnedAsync(...request).catch((error: CudaError) => {
+      if (error.code !== 'CUDA_ERROR_OUT_OF_MEMORY') throw error;
+      native.makeRoom(this.id);
+      return native.allocatePinnedAsync(...request);
+    });
+    return new HostMemory(id, this, byteLength, 'pinned');
   }
 
   allocManaged(byteLength: number, options?: AllocOptions): HostMemory {

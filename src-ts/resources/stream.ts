@@ -1,6 +1,6 @@
 import type { Id } from '../../binding';
 import { native } from '../addon/native';
-import { completion, recheck, schedule } from '../addon/pump';
+import { completion, schedule } from '../addon/pump';
 import { invalid } from '../base/errors';
 import { encodeIpc } from './ipc';
 import { DeviceResource } from './resource';
@@ -34,7 +34,6 @@ export class Stream extends DeviceResource {
    * returns, so copies of pageable memory on this stream run inside the call.
    */
   get handle(): bigint {
-    recheck();
     return native.exposeStream(this.id);
   }
 }
@@ -46,19 +45,16 @@ export class CudaEvent extends DeviceResource {
   }
 
   get done(): boolean {
-    recheck();
     return native.eventDone(this.id);
   }
 
   /** Milliseconds between two events that are done. */
   elapsedSince(earlier: CudaEvent): number {
-    recheck();
     return native.elapsed(this.id, eventId(earlier, 'earlier'));
   }
 
   /** JSON for `device.openIpc` in another process. Keep this event until that one is done with it. */
   exportIpc(): string {
-    recheck();
     return encodeIpc({ type: 'event', handle: native.exportEvent(this.id) });
   }
 }

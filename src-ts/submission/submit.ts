@@ -3,7 +3,7 @@ import { channel } from 'node:diagnostics_channel';
 import type { Id, Ticket } from '../../binding';
 import { abortableOutcome, checkSignal } from '../addon/abort';
 import { native } from '../addon/native';
-import { outcome, recheck } from '../addon/pump';
+import { outcome } from '../addon/pump';
 import { fields } from '../base/check';
 import { invalid } from '../base/errors';
 import { Stream } from '../resources/stream';
@@ -93,7 +93,6 @@ export function submitSync<A, B>(
     if (report) report.error = error;
     throw error;
   } finally {
-    recheck();
     publish(report);
   }
 }

@@ -5,6 +5,8 @@
 
 #include "backend/cpu/cpu_queue.h"
 #include "backend/heap.h"
+#include "backend/reclaimer.h"
+#include "platform/pages.h"
 
 namespace m3d {
 
@@ -31,12 +33,18 @@ std::shared_ptr<Allocation> CpuBackend::allocate(Kind kind, uint64_t bytes) {
   return allocation;
 }
 
-std::shared_ptr<Allocation> CpuBackend::pin(uint64_t address, uint64_t bytes) {
+std::shared_ptr<Allocation> CpuBackend::pin(uint64_t address, uint64_t bytes,
+                                            std::shared_ptr<void> owner) {
   countCall();
   auto allocation = std::make_shared<Allocation>(Kind::kPinned, address, bytes);
   if (simulatesGpu_) allocation->backend = shared_from_this();
+  allocation->release = [owner = std::move(owner)]() mutable {
+    hostReclaimer().post([owner = std::move(owner)] {});
+  };
   return allocation;
 }
+
+void CpuBackend::awaitReleases() { hostReclaimer().flush(); }
 
 std::vector<std::shared_ptr<Allocation>> CpuBackend::createArray(const ArrayShape& shape,
                                                                  uint64_t levels) {

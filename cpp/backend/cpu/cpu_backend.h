@@ -20,7 +20,9 @@ class CpuBackend : public Backend {
   bool zeroesNewMemory() const override { return !simulatesGpu_; }
   MemoryInfo memoryInfo() override;
   std::shared_ptr<Allocation> allocate(Kind kind, uint64_t bytes) override;
-  std::shared_ptr<Allocation> pin(uint64_t address, uint64_t bytes) override;
+  std::shared_ptr<Allocation> pin(uint64_t address, uint64_t bytes,
+                                  std::shared_ptr<void> owner) override;
+  void awaitReleases() override;
   std::vector<std::shared_ptr<Allocation>> createArray(const ArrayShape& shape,
                                                        uint64_t levels) override;
   std::unique_ptr<Queue> createQueue(int priority) override;

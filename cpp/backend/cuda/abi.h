@@ -15,6 +15,7 @@ using Pointer = uint64_t;
 inline constexpr Result kInvalidValue = 1;
 inline constexpr Result kNoDeviceFound = 100;
 inline constexpr Result kNotReady = 600;
+inline constexpr Result kAlreadyRegistered = 712;
 
 inline constexpr int kMemoryHost = 1;
 inline constexpr int kMemoryDevice = 2;
@@ -80,6 +81,7 @@ using Ipc = std::array<uint8_t, 64>;
   X(cuDevicePrimaryCtxRetain, Handle*, int)                                                       \
   X(cuCtxPushCurrent_v2, Handle)                                                                  \
   X(cuCtxPopCurrent_v2, Handle*)                                                                  \
+  X(cuCtxSynchronize)                                                                             \
   X(cuModuleLoadData, Handle*, const void*)                                                       \
   X(cuModuleGetFunction, Handle*, Handle, const char*)                                            \
   X(cuLaunchKernel, Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, \

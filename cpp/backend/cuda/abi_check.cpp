@@ -23,6 +23,7 @@ static_assert(sizeof(Ipc) == sizeof(CUipcMemHandle) && sizeof(Ipc) == sizeof(CUi
 
 static_assert(kInvalidValue == CUDA_ERROR_INVALID_VALUE && kNoDeviceFound == CUDA_ERROR_NO_DEVICE);
 static_assert(kNotReady == CUDA_ERROR_NOT_READY && CU_RESOURCE_TYPE_ARRAY == 0);
+static_assert(kAlreadyRegistered == CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED);
 static_assert(kMemoryHost == CU_MEMORYTYPE_HOST && kMemoryDevice == CU_MEMORYTYPE_DEVICE);
 static_assert(kMemoryArray == CU_MEMORYTYPE_ARRAY && kMemoryUnified == CU_MEMORYTYPE_UNIFIED);
 static_assert(kPortableAndMapped == (CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP));

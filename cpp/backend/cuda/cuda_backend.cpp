@@ -1,15 +1,12 @@
 #include "backend/cuda/cuda_backend.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include <map>
 #include <mutex>
 
 #include "backend/cuda/cuda_queue.h"
-#include "backend/heap.h"
 #include "backend/reclaimer.h"
 #include "kernels_ptx.h"
+#include "platform/pages.h"
 
 namespace m3d::cuda {
 namespace {
@@ -21,15 +18,6 @@ int deviceAt(int ordinal) {
   int device = 0;
   check(driver().cuDeviceGet(&device, ordinal), "find the GPU");
   return device;
-}
-
-// Asks the kernel, which answers EFAULT where a read of our own would crash.
-bool isReadable(uint64_t address) {
-  std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) return false;
-  const bool readable = write(ends[1], reinterpret_cast<const void*>(address), 8) == 8;
-  for (const int end : ends) close(end);
-  return readable;
 }
 
 class CudaBackend : public Backend {
@@ -64,33 +52,43 @@ class CudaBackend : public Backend {
   MemoryInfo memoryInfo() override {
     MemoryInfo info{};
     check(cu()->cuMemGetInfo_v2(&info.free, &info.total), "query the GPU's memory");
+    info.free = std::min(info.free + unfreedDeviceBytes_, info.total);
     return info;
   }
 
   std::shared_ptr<Allocation> allocate(Kind kind, uint64_t bytes) override {
     // The kernel reads whole words.
-    const SpareKey key{this, roundUp(std::max<uint64_t>(bytes, 1), 16)};
-    const auto spare = kind == Kind::kDevice ? takeSpare(key) : std::nullopt;
-    const Pointer address = spare ? *spare : allocateFromDriver(kind, key.bytes);
+    const Pointer address = allocateFromDriver(kind, roundUp(std::max<uint64_t>(bytes, 1), 16));
     auto allocation = reachable(kind, address, bytes);
-    // This runs in the allocation's destructor, so its fields are still there.
-    allocation->release = [this, key, kind, address, &exported = allocation->exported] {
-      const auto release = [=, this] { freeToDriver(kind, address); };
-      // Only the driver can wait for another library's work on it.
-      if (kind != Kind::kDevice || exported) return releaseLater(release);
-      releaseUnlessTaken(key, address, release);
+    allocation->release = [=, this] {
+      auto& unfreed = kind == Kind::kPinned ? unfreedHostBytes_ : unfreedDeviceBytes_;
+      later(unfreed, bytes, [=, this] { freeToDriver(kind, address); });
     };
     const std::lock_guard lock(mutex_);
     ours_[address] = allocation;
     return allocation;
   }
 
-  std::shared_ptr<Allocation> pin(uint64_t address, uint64_t bytes) override {
-    check(cu()->cuMemHostRegister_v2(address, bytes, kPortableAndMapped), "pin the buffer");
+  std::shared_ptr<Allocation> pin(uint64_t address, uint64_t bytes,
+                                  std::shared_ptr<void> owner) override {
+    const auto attempt = [&] {
+      return cu()->cuMemHostRegister_v2(address, bytes, kPortableAndMapped);
+    };
+    Result result = attempt();
+    if (result == kAlreadyRegistered) {  // Perhaps by a pin whose release is still pending.
+      awaitReleases();
+      result = attempt();
+    }
+    check(result, "pin the buffer");
     auto allocation = pinnedAt(address, bytes);
-    allocation->release = [this, address] { cu()->cuMemHostUnregister(address); };
+    allocation->release = [=, this, owner = std::move(owner)]() mutable {
+      later(unfreedHostBytes_, bytes,
+            [=, owner = std::move(owner)] { driver().cuMemHostUnregister(address); });
+    };
     return allocation;
   }
+
+  void awaitReleases() override { reclaimer_.flush(); }
 
   std::vector<std::shared_ptr<Allocation>> createArray(const ArrayShape& shape,
                                                        uint64_t levels) override {
@@ -109,7 +107,8 @@ class CudaBackend : public Backend {
           "create the array");
     const auto parent = reachable(Kind::kArray, 0, 0);
     parent->release =
-        later(levels == 0 ? driver().cuArrayDestroy : driver().cuMipmappedArrayDestroy, whole);
+        releaser(levels == 0 ? driver().cuArrayDestroy : driver().cuMipmappedArrayDestroy, whole,
+                 shape.bytes());
 
     std::vector<std::shared_ptr<Allocation>> arrays;
     for (uint64_t level = 0; level < std::max<uint64_t>(levels, 1); ++level) {
@@ -123,7 +122,7 @@ class CudaBackend : public Backend {
       }
       const ResourceDescriptor resource{0, array->arrayHandle, {}, 0};
       check(cu()->cuSurfObjectCreate(&array->surface, &resource), "create a surface");
-      array->release = [parent, destroy = later(driver().cuSurfObjectDestroy, array->surface)] {
+      array->release = [parent, destroy = releaser(driver().cuSurfObjectDestroy, array->surface)] {
         destroy();
       };
     }
@@ -194,7 +193,7 @@ class CudaBackend : public Backend {
     checkOpened(cu()->cuIpcOpenMemHandle_v2(&address, handle, kIpcLazyPeerAccess));
     auto allocation = reachable(Kind::kDevice, address, 0);
     allocation->imported = true;
-    allocation->release = later(driver().cuIpcCloseMemHandle, address);
+    allocation->release = releaser(driver().cuIpcCloseMemHandle, address);
     Pointer base = 0;
     size_t bytes = 0;
     check(cu()->cuMemGetAddressRange_v2(&base, &bytes, address), "measure the opened memory");
@@ -213,6 +212,9 @@ class CudaBackend : public Backend {
 
   Pointer allocateFromDriver(Kind kind, uint64_t bytes) {
     // The driver would page these until the machine or the GPU hung.
+    if (kind == Kind::kManaged && unfreedDeviceBytes_ > 0 && bytes > memoryInfo().free / 2) {
+      awaitReleases();
+    }
     const uint64_t limit = kind == Kind::kPinned    ? physicalMemoryBytes()
                            : kind == Kind::kManaged ? memoryInfo().free
                                                     : UINT64_MAX;
@@ -229,7 +231,6 @@ class CudaBackend : public Backend {
   }
 
   void freeToDriver(Kind kind, Pointer address) {
-    const Current current(context_.handle);
     const auto free = kind == Kind::kPinned ? driver().cuMemFreeHost : driver().cuMemFree_v2;
     free(address);
     const std::lock_guard lock(mutex_);
@@ -280,16 +281,40 @@ class CudaBackend : public Backend {
                                : std::make_shared<Allocation>(Kind::kPinned, address, bytes);
   }
 
-  std::function<void()> later(Result (*destroy)(Handle), Handle object) const {
-    return [=, context = context_.handle] {
-      releaseLater([=] {
-        const Current current(context);
-        destroy(object);
-      });
-    };
+  void later(std::atomic<uint64_t>& unfreed, uint64_t bytes, std::function<void()> release) {
+    // Even an object without memory of its own must count towards the limit in `mayFree`.
+    bytes = std::max(bytes, kPageBytes);
+    unfreed += bytes;
+    reclaimer_.post([this, &unfreed, bytes, release = std::move(release)] {
+      const Current current(context_.handle);
+      release();
+      unfreed -= bytes;
+    });
   }
 
-  int ordinal_;
+  std::function<void()> releaser(Result (*destroy)(Handle), Handle object, uint64_t bytes = 0) {
+    return [=, this] { later(unfreedDeviceBytes_, bytes, [=] { destroy(object); }); };
+  }
+
+  // The driver's frees wait for all work on the GPU, other libraries' too, and meanwhile hold up
+  // every thread's copies. cuCtxSynchronize waits likewise but holds up nobody, so it goes first.
+  // If it keeps finding work, frees are put off until too much has piled up.
+  bool mayFree() {
+    constexpr Micros kIdleWithin{1000};
+    constexpr uint64_t kUnfreedShare = 16;
+    cu()->cuCtxSynchronize();
+    const Deadline start = Clock::now();
+    cu()->cuCtxSynchronize();
+    return Clock::now() - start < kIdleWithin ||
+           unfreedDeviceBytes_ > totalBytes_ / kUnfreedShare ||
+           unfreedHostBytes_ > physicalMemoryBytes() / kUnfreedShare;
+  }
+
+  const int ordinal_;
+  const uint64_t totalBytes_ = describeGpu(ordinal_).totalBytes;
+  std::atomic<uint64_t> unfreedDeviceBytes_ = 0;
+  std::atomic<uint64_t> unfreedHostBytes_ = 0;
+  Reclaimer reclaimer_{[this] { return mayFree(); }};
   Context context_;
   std::mutex mutex_;
   std::map<Pointer, std::weak_ptr<Allocation>> ours_;  // Until the driver has freed them.

@@ -1,5 +1,7 @@
 #include "backend/cuda/cuda_queue.h"
 
+#include "base/clock.h"
+
 namespace m3d::cuda {
 namespace {
 
@@ -99,7 +101,7 @@ bool CudaQueue::finishesSoon() {
   const auto address = reinterpret_cast<Pointer>(&word);
   if (Current(context_.handle)->cuStreamWriteValue32_v2(stream_, address, ticket, 0) != 0)
     return false;
-  for (const Deadline end = Clock::now() + Micros(tuning::kFlagPollMicros); Clock::now() < end;) {
+  for (const Deadline end = Clock::now() + Micros(tuning::flagPollMicros()); Clock::now() < end;) {
     for (int poll = 0; poll < 256; ++poll) {
       if (word == ticket) return true;
     }

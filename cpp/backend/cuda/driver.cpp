@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "backend/reclaimer.h"
+#include "platform/exit_gate.h"
 
 namespace m3d::cuda {
 namespace {

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <memory>
+
+#include "backend/array_shape.h"
+#include "kernels/launch.h"
+
+namespace m3d {
+
+class Backend;
+
+enum class Kind : uint8_t { kPageable, kPinned, kManaged, kDevice, kArray };
+inline constexpr std::array kKindNames{"pageable", "pinned", "managed", "device", "array"};
+
+// Storage as a backend handed it out. Threads may share it, and any of them may release it.
+struct Allocation {
+  Allocation(Kind kind, uint64_t address, uint64_t size)
+      : kind(kind), address(address), size(size) {}
+  Allocation(const Allocation&) = delete;
+  ~Allocation() {
+    if (release && !abandoned) release();
+  }
+
+  // An array that a queue reaches has no address, only coordinates (kernels/shape.h).
+  bool isOpaqueArray() const { return kind == Kind::kArray && backend != nullptr; }
+  bool isHostVisible() const { return kind < Kind::kDevice || backend == nullptr; }
+  KernelEnd kernelEnd() const {
+    return {kind == Kind::kArray ? array.access() : kernel::Access::kLinear, kind == Kind::kPinned,
+            kind == Kind::kDevice && !imported, surface};
+  }
+
+  Kind kind;
+  uint64_t address;
+  uint64_t size;
+  // The backend whose queues can reach it. Null for memory that only the host can.
+  std::shared_ptr<Backend> backend;
+  std::function<void()> release;
+  bool onHeap = false;                  // Its pages are committed as they are first written.
+  bool imported = false;                // From another process, and so perhaps on another GPU.
+  std::atomic<bool> exported = false;   // Its address has left the library.
+  std::atomic<bool> abandoned = false;  // Something that we cannot track still points here.
+
+  ArrayShape array;
+  uint64_t arrayHandle = 0;
+  uint64_t surface = 0;
+};
+
+}  // namespace m3d

@@ -1,0 +1,49 @@
+#include "node/external_buffer.h"
+
+namespace m3d {
+
+std::pair<std::shared_ptr<ExternalBuffer>, Napi::ArrayBuffer> ExternalBuffer::create(
+    Napi::Env env, std::shared_ptr<Memory> memory, bool knowsV8) {
+  const auto self = std::make_shared<ExternalBuffer>();
+  self->memory_ = std::move(memory);
+  const auto buffer =
+      Napi::ArrayBuffer::New(env, reinterpret_cast<void*>(self->memory_->address),
+                             self->memory_->size, [self](napi_env ending, void*) {
+                               napi_remove_env_cleanup_hook(ending, onTeardown, self.get());
+                               self->memory_.reset();
+                               self->buffer_.Reset();
+                             });
+  self->buffer_ = Napi::Weak(buffer);
+  if (const BackingStore store = knowsV8 ? backingStoreOf(buffer) : nullptr) self->store_ = store;
+  // Hooks run newest first, so this one comes before Node's own, which detaches the buffer.
+  napi_add_env_cleanup_hook(env, onTeardown, self.get());
+  return {self, buffer};
+}
+
+bool ExternalBuffer::isAttached() const {
+  if (!memory_) return false;
+  const Napi::ArrayBuffer buffer = buffer_.Value();
+  return !buffer.IsEmpty() && !buffer.IsDetached();
+}
+
+void ExternalBuffer::detach() {
+  if (isAttached() && napi_detach_arraybuffer(buffer_.Env(), buffer_.Value()) == napi_ok) {
+    memory_.reset();
+  }
+}
+
+bool ExternalBuffer::releaseIfCollected() {
+  if (store_ && store_->expired()) memory_.reset();
+  return !memory_;
+}
+
+// Node finalizes the buffer with its thread, even if a transfer has taken the bytes to another.
+// That thread may still read them, so they stay for good.
+void ExternalBuffer::onTeardown(void* pointer) {
+  auto& self = *static_cast<ExternalBuffer*>(pointer);
+  const Napi::HandleScope scope(self.buffer_.Env());
+  if (self.memory_ && !self.isAttached()) self.memory_->allocation->abandoned = true;
+  self.memory_.reset();
+}
+
+}  // namespace m3d

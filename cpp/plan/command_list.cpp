@@ -1,0 +1,138 @@
+#include "plan/command_list.h"
+
+#include <algorithm>
+
+#include "plan/coalesce.h"
+#include "plan/waves.h"
+
+namespace m3d {
+namespace {
+
+bool sharesHostMemory(const Copy& copy, const Movers& movers) {
+  return std::ranges::any_of(kSides, [&](Side side) {
+    return movers[side] != nullptr && copy.memory[side] != nullptr &&
+           copy.memory[side]->isHostVisible();
+  });
+}
+
+std::string describe(const Copy& copy) {
+  const auto place = [&](Side side) {
+    const Memory& memory = *copy.memory[side];
+    return concat(kKindNames[size_t(memory.kind())], "+",
+                  copy.layout.address[side] - memory.address);
+  };
+  return concat(copy.isFill() ? "pattern" : place(kSrc), " -> ", place(kDst), ", ",
+                copy.layout.toString());
+}
+
+}  // namespace
+
+std::string Command::toString() const {
+  std::string text = kRouteNames[size_t(route)];
+  if (table) return concat(text, ": table of ", table->tasks(), " blocks, ", bytes, " B");
+  const Copy& first = copies.front();
+  if (route == Route::kKernel && bytes <= kMaxLaunchBytes) {
+    text += concat(" (", Launch(first.layout, first.kernelEnds()).toString(), ")");
+  }
+  text += concat(": ", describe(first));
+  return copies.size() == 1 ? text : concat(text, ", and ", copies.size() - 1, " more");
+}
+
+CommandList::CommandList(std::span<const Copy> copies, const Router& router) {
+  size_t start = 0;
+  for (size_t index = 0; index < copies.size(); ++index) {
+    bytes_ += copies[index].layout.bytes();
+    if (!copies[index].overlapsItself()) continue;
+    addSequence(copies.subspan(start, index - start), router);
+    addOverlapping(copies[index], router);
+    start = index + 1;
+  }
+  addSequence(copies.subspan(start), router);
+}
+
+CommandList CommandList::ofIndependent(std::span<const Copy> copies, const Router& router) {
+  CommandList list;
+  list.addWave(copies, router);
+  for (const Command& command : list.commands_) list.bytes_ += command.bytes;
+  return list;
+}
+
+void CommandList::addSequence(std::span<const Copy> copies, const Router& router) {
+  if (copies.size() < 2) return addWave(copies, router);
+  for (const auto wave : waves(copies)) {
+    wave.size() < tuning::joinedCopies() ? addWave(wave, router) : addWave(coalesce(wave), router);
+  }
+}
+
+void CommandList::addOverlapping(const Copy& copy, const Router& router) {
+  const Movers movers = Router{router.backend, router.deviceOnly, {}}.choose(copy, false).movers;
+  // The buffer is on the device if a queue can reach both sides.
+  Memory& buffer = scratchOn(movers[kSrc] == movers[kDst] ? movers[kDst] : nullptr, copy);
+  for (const Side side : kSides) addWave(std::array{copy.via(side, buffer, 0)}, router);
+}
+
+Memory& CommandList::scratchOn(const Backend* backend, const Copy& copy) {
+  auto found = std::ranges::find(scratch_, backend, &Scratch::backend);
+  if (found == scratch_.end()) {
+    auto storage =
+        std::make_shared<Allocation>(backend != nullptr ? Kind::kDevice : Kind::kPageable, 0, 0);
+    if (backend != nullptr) storage->backend = copy.memory[kDst]->allocation->backend;
+    found = scratch_.insert(found, {backend, 0, std::make_unique<Memory>(std::move(storage))});
+  }
+  found->bytes = std::max(found->bytes, copy.layout.bytes());
+  return *found->standIn;
+}
+
+void CommandList::addWave(std::span<const Copy> wave, const Router& router) {
+  const bool batched = wave.size() > 1;
+  uint64_t waveBytes = 0;
+  for (const Copy& copy : wave) waveBytes += copy.layout.bytes();
+
+  const size_t first = commands_.size();
+  Vector<size_t> open;  // The commands that can take more copies.
+  for (const Copy& copy : wave) {
+    const Choice choice = router.choose(copy, batched);
+    const uint64_t bytes = copy.layout.bytes();
+    const bool tabled =
+        batched && choice.route == Route::kKernel && bytes <= tuning::batchedBytes();
+    const bool shares = tabled || (batched && usesHostThreads(choice.route));
+    const auto fits = [&](size_t index) {
+      return shares && commands_[index].route == choice.route &&
+             commands_[index].movers == choice.movers;
+    };
+    const auto found = std::ranges::find_if(open, fits);
+    const size_t index = found != open.end() ? *found : commands_.size();
+    if (index == commands_.size()) {
+      commands_.push_back({choice.route, choice.movers});
+      if (tabled) commands_.back().table = std::make_unique<LaunchTable>(waveBytes);
+      if (shares) open.push_back(index);
+    }
+
+    Command& command = commands_[index];
+    command.bytes += bytes;
+    command.sharesHostMemory |= sharesHostMemory(copy, choice.movers);
+    if (tabled) {
+      command.table->add(copy.layout, copy.kernelEnds());
+      if (command.table->isFull()) std::erase(open, index);
+    } else {
+      command.copies.push_back(copy);
+    }
+  }
+
+  for (Command& command : std::span(commands_).subspan(first)) {
+    if (usesHostThreads(command.route)) hostBytes_ += command.bytes;
+    if (command.table)
+      command.tableOffset = std::exchange(tableBytes_, tableBytes_ + command.table->bytes());
+    for (const Backend* mover : command.movers) {
+      usesOtherBackends_ |= mover != nullptr && mover != router.backend;
+    }
+  }
+}
+
+std::string CommandList::toString() const {
+  std::string text;
+  for (const Command& command : commands_) text += command.toString() + "\n";
+  return text;
+}
+
+}  // namespace m3d

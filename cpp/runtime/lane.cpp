@@ -1,0 +1,70 @@
+#include "runtime/lane.h"
+
+#include "geometry/tiling.h"
+
+namespace m3d {
+
+template <class Call>
+auto Lane::noting(Call call) {
+  try {
+    return call();
+  } catch (const Error& error) {
+    device.noteError(error);
+    throw;
+  }
+}
+
+void Lane::issue(const Copy& copy, Route route) {
+  noting([&] {
+    if (route == Route::kDirect) return queue_->copy(asPitched(copy).value());
+    const KernelEnds ends = copy.kernelEnds();
+    if (copy.layout.bytes() <= kMaxLaunchBytes) return queue_->launch(Launch(copy.layout, ends));
+    const Tiling parts(copy.layout, kMaxLaunchBytes);
+    for (uint64_t index = 0; index < parts.count(); ++index) {
+      Layout part = parts.tile(index);
+      part.normalize(kDst);
+      queue_->launch(Launch(part, ends));
+    }
+  });
+}
+
+void Lane::launch(const LaunchTable& table, uint64_t address) {
+  noting([&] { queue_->launch(table, address); });
+}
+
+void Lane::record(Fence& fence) {
+  noting([&] { queue_->record(fence); });
+}
+
+void Lane::wait(Fence& fence) {
+  noting([&] { queue_->wait(fence); });
+}
+
+std::shared_ptr<Fence> Lane::fence() {
+  if (spareFences_.empty()) {
+    spareFences_.push_back(noting([&] { return device.backend->createFence(Fence::Use::kOrder); }));
+  }
+  record(*spareFences_.back());
+  std::shared_ptr<Fence> recorded = std::move(spareFences_.back());
+  spareFences_.pop_back();
+  return recorded;
+}
+
+bool Lane::hasPassed(std::shared_ptr<Fence>& fence) {
+  if (fence && noting([&] { return fence->done(); })) spareFences_.push_back(std::move(fence));
+  return !fence;
+}
+
+void Lane::finish() {
+  noting([&] { queue_->finish(); });
+}
+
+void Lane::drain() noexcept {
+  try {
+    if (queue_) queue_->finish();
+  } catch (const Error& error) {
+    device.noteError(error);  // Then nothing is running any more.
+  }
+}
+
+}  // namespace m3d

@@ -1,0 +1,42 @@
+// A backend's queue as the engine uses it: with reusable fences and a share of the staging area.
+#pragma once
+
+#include "runtime/device_state.h"
+
+namespace m3d {
+
+// Every call but `drain` throws if the backend fails, and notes a sticky error in the device.
+class Lane {
+ public:
+  // `queue` may be null for a stream that only ever waits for events.
+  Lane(DeviceState& device, std::unique_ptr<Queue> queue, int priority)
+      : device(device), client{priority}, queue_(std::move(queue)) {}
+
+  Queue& queue() const { return *queue_; }
+
+  // `route` is kDirect or kKernel.
+  void issue(const Copy& copy, Route route);
+  // `address` is where the table has been written.
+  void launch(const LaunchTable& table, uint64_t address);
+  void record(Fence& fence);
+  void wait(Fence& fence);
+  // A fence behind all that has been issued.
+  std::shared_ptr<Fence> fence();
+  // True for a null fence. One that has passed is taken back, and so becomes null.
+  bool hasPassed(std::shared_ptr<Fence>& fence);
+  void finish();
+  // Waits for the queue, if it still works.
+  void drain() noexcept;
+
+  DeviceState& device;
+  Staging::Client client;
+
+ private:
+  template <class Call>
+  auto noting(Call call);
+
+  std::unique_ptr<Queue> queue_;
+  std::vector<std::shared_ptr<Fence>> spareFences_;
+};
+
+}  // namespace m3d

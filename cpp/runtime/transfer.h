@@ -1,0 +1,90 @@
+// Runs one staged or host command, as a pipeline of chunks. Each chunk passes up to three stages:
+//
+//                     fetch                host stage              send
+//   upload                                 source -> slot          slot -> device
+//   download          device -> slot       slot -> destination
+//   between devices   device -> slot       slot -> other slot      other slot -> other device
+//   on the host                            source -> destination
+//
+// Devices fetch and send while host threads work on other chunks. Chunks end in order.
+#pragma once
+
+#include "plan/chunker.h"
+#include "runtime/host_copy.h"
+#include "runtime/lane.h"
+#include "runtime/prefault.h"
+
+namespace m3d {
+
+class Transfer {
+ public:
+  struct Context {
+    HostQueue& hostQueue;
+    Task& stream;
+    int priority;
+    uint64_t threads;
+  };
+
+  // `lanes` fetch the source and send to the destination. Either may be null.
+  Transfer(const Command& command, const Work& work, std::array<Lane*, 2> lanes, Context context);
+  Transfer(const Transfer&) = delete;
+  ~Transfer();
+
+  // `isOldest` says that the stream has nothing older in flight. A download writes its destination
+  // only then. True if anything moved. Throws if a device fails.
+  bool advance(Driver driver, bool isOldest);
+  // Stops the host threads and starts nothing more. It is done once the devices are.
+  void cancel();
+
+  // Whether the devices have all their work, so that later commands may follow it.
+  bool issued() const;
+  bool done() const { return !hasMore() && chunks_.empty(); }
+  // Whether it waits for a fence. Anything else that it waits for wakes the stream.
+  bool polls() const;
+  const std::array<Lane*, 2>& lanes() const { return lanes_; }
+  // Set if it cancelled itself, because JavaScript took a borrowed buffer away.
+  const std::optional<Error>& error() const { return error_; }
+
+  const Command& command;
+
+ private:
+  struct StagedChunk {
+    Chunk chunk;
+    std::array<std::unique_ptr<Staging::Slot>, 2> slots;  // Of each lane.
+    std::array<std::shared_ptr<Fence>, 2> fences;         // Behind the fetch, and the send.
+    std::optional<HostCopy> hostCopy;
+    std::optional<HostJob> job;  // Last, so that its threads leave before the rest goes.
+  };
+
+  bool hasMore() const { return !cancelled_ && !chunker_.done(); }
+  bool hostHasRoom() const { return onHost_ - sent_ < tuning::chunksAtOnce(); }
+  uint64_t chunkBytes() const;
+  Store store() const;
+
+  bool retireSent();
+  bool sendCopied();
+  bool startChunk();
+  std::optional<uint64_t> admitChunk();
+  bool startHostStage(Driver driver);
+  Vector<Copy> hostCopies(const StagedChunk& staged) const;
+  uint64_t threadsFor(const StagedChunk& staged);
+  void issue(StagedChunk& staged, Side side);
+
+  const std::array<Lane*, 2> lanes_;
+  const Context context_;
+  Vector<Copy> bound_;  // The command's copies, if they name scratch memory.
+  const uint64_t chunkBytes_;
+  Chunker chunker_;
+  std::optional<Prefault> prefault_;
+  std::optional<bool> poolWasWarm_;
+
+  // Oldest first: `sent_` are past the host stage, those up to `onHost_` in it, the rest before it.
+  Vector<std::unique_ptr<StagedChunk>> chunks_;
+  size_t sent_ = 0;
+  size_t onHost_ = 0;
+  bool waitsForPages_ = false;
+  bool cancelled_ = false;
+  std::optional<Error> error_;
+};
+
+}  // namespace m3d
