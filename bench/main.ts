@@ -7,7 +7,7 @@ import { Bench } from './bench';
 import { Buffers } from './buffers';
 import type { PeerName } from './cell';
 import * as copies from './copies';
-import { openSimulatedGpu } from './hooks';
+import { openSimulatedGpu, tune } from './hooks';
 import { startPeers } from './peers';
 import { describeRun, formatRow, type Results, readResults } from './results';
 import { confined, cost, loop, service } from './service';
@@ -38,6 +38,7 @@ const USAGE = `Usage: node out/bench/main.js [options]
   --device NAME      cuda:N (default cuda:0), or cpu or simulated, which have no peers
   --edge N           the volume is N³ float32, N a multiple of 128 (default 512, without a GPU 128)
   --seed N           draw the same shapes again
+  --tune NAME=VALUE  set one of the engine's parameters; may be repeated
   --no-peers         time the library alone
   --peers-from FILE  take the peers' times, and by default the seed, from an earlier run
   --no-summary       leave out the targets and the worst cells
@@ -56,6 +57,12 @@ function printSummary(results: Results) {
     if (row.error) console.log(row.section.padEnd(10) + formatRow(row));
 }
 
+function applyTuning(setting: string) {
+  const [, name, value] = /^([^=]+)=(\S+)$/.exec(setting) ?? [];
+  if (Number.isNaN(Number(value))) throw new Error(`--tune takes NAME=NUMBER, not '${setting}'.`);
+  tune({ [name]: Number(value) });
+}
+
 async function main() {
   const text = { type: 'string' } as const;
   const flag = { type: 'boolean' } as const;
@@ -63,6 +70,7 @@ async function main() {
     options: {
       ...{ only: text, json: text, device: text, edge: text, seed: text, 'peers-from': text },
       ...{ 'no-peers': flag, 'no-summary': flag, help: flag },
+      tune: { type: 'string', multiple: true },
     },
   });
   if (options.help) return console.log(USAGE);
@@ -70,6 +78,7 @@ async function main() {
   const names = options.only?.split(',') ?? Object.keys(SECTIONS);
   const unknown = names.find((name) => !Object.hasOwn(sections, name));
   if (unknown !== undefined) throw new Error(`There is no section '${unknown}'.\n${USAGE}`);
+  options.tune?.forEach(applyTuning);
 
   const which = options.device ?? 'cuda:0';
   const isGpu = which.startsWith('cuda');
@@ -87,12 +96,14 @@ async function main() {
   const buffers = new Buffers(opened, 4 * edge ** 3);
   const peers = await starting;
 
+  const { tuned: _, ...earlierMachine } = earlier?.machine ?? {};
   const results: Results = {
     machine: {
-      ...earlier?.machine,
+      ...earlierMachine,
       device: opened.name,
       host: `${availableParallelism()} cores of ${cpus()[0].model}`,
       node: process.version,
+      ...(options.tune && { tuned: options.tune.join(' ') }),
       ...Object.fromEntries([...peers].map(([name, { version }]) => [name, version])),
     },
     seed: Number(options.seed ?? earlier?.seed ?? randomInt(2 ** 31)),
