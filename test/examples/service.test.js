@@ -103,3 +103,18 @@ test('the load script starts the service on loopback and reports rate and p99', 
   expect(stdout).toContain('http://127.0.0.1:');
   expect(stdout.match(/: [1-9]\d* requests\/s, p50 [\d.]+ ms, p99 [\d.]+ ms$/gm)).toHaveLength(2);
 });
+
+test('the load script reports rates without and with an upload beside the requests', async () => {
+  const options = ['--seconds=0.8', '--connections=4', '--reload=2'];
+  const { stdout } = await runExample('service-load', ...options);
+  const [alone, beside] = stdout.split('while reloading 2 MiB:');
+  expect(alone.match(/: [1-9]\d* requests\/s, .* p99 [\d.]+ ms$/gm)).toHaveLength(2);
+  expect(beside.match(/: [1-9]\d* requests\/s, .* ms, upload [\d.]+ GB\/s$/gm)).toHaveLength(2);
+});
+
+test('the service refuses a size to reload that is not a whole number', async () => {
+  await expect(runExample('service', '--port=0', '--reload=1.5')).rejects.toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('--reload'),
+  });
+});
