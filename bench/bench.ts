@@ -35,10 +35,14 @@ export class Bench {
     readonly results: Results,
     private readonly peers: Map<PeerName, Peer>,
     /** An earlier run whose peer times stand in for live peers. */
-    private readonly earlier?: Results,
+    readonly earlier?: Results,
   ) {
     this.boxes = standardBoxes(edge);
     this.allBoxes = [...Object.values(this.boxes), ...drawnBoxes(edge, results.seed)];
+  }
+
+  get hasPeers() {
+    return this.peers.size > 0;
   }
 
   /** Times the peers and then each of our calls, checks our bytes and prints the row. */
@@ -82,9 +86,28 @@ export class Bench {
     return row;
   }
 
-  note(kind: Figure['kind'], name: string, value: number, unit: string) {
-    this.results.figures.push({ kind, name, value, unit });
-    console.log(`${name.padEnd(42)} ${kind}: ${digits(value)} ${unit}`);
+  note(kind: Figure['kind'], name: string, value: number, unit: string, beside = {}) {
+    const known = Object.entries<number>(beside).filter(([, other]) => Number.isFinite(other));
+    this.results.figures.push({ kind, name, value, unit, beside: Object.fromEntries(known) });
+    const others = known.map(([label, other]) => `${label} ${Number(digits(other))}`).join(', ');
+    console.log(`${name.padEnd(42)} ${kind}: ${digits(value)} ${unit}${others && ` | ${others}`}`);
+  }
+
+  /** A failure is printed and recorded, and the run goes on. */
+  async attempt(name: string, measure: () => Promise<void>) {
+    try {
+      await measure();
+    } catch (error) {
+      const { message, stack } = error as Error;
+      console.log(`${name.padEnd(42)} FAILED: ${stack}`);
+      this.results.failures ??= [];
+      this.results.failures.push({ section: this.section, name, error: message });
+    }
+  }
+
+  /** NaN without the driver peer. */
+  async floorMs(cell: Cell): Promise<number> {
+    return (await this.ask('driver', { ...cell, op: 'floor' }))?.ms ?? Number.NaN;
   }
 
   /**

@@ -37,13 +37,18 @@ export function standardBoxes(edge: number) {
   };
 }
 
-/** One box of each element size, with sizes and alignments that follow from `seed` alone. */
-export function drawnBoxes(edge: number, seed: number): Box[] {
+/** Like `Math.random`. */
+export function seededRandom(seed: number): () => number {
   let state = seed;
-  const random = () => {
+  return () => {
     state = (Math.imul(state, 1664525) + 1013904223) >>> 0;
     return state / 2 ** 32;
   };
+}
+
+/** One box of each element size, with sizes and alignments that follow from `seed` alone. */
+export function drawnBoxes(edge: number, seed: number): Box[] {
+  const random = seededRandom(seed);
   const upTo = (limit: number) => Math.floor(random() * (limit + 1));
   const logUniform = (low: number, high: number) => low * (high / low) ** random();
 

@@ -125,6 +125,11 @@ export class Buffers {
     copySync(target, view({ data: this.random, shape: target.shape, dtype: target.dtype }));
   }
 
+  /** Throws unless `actual` is all that a source holds. */
+  verifyWhole(actual: Uint8Array) {
+    if (!this.random.equals(actual)) throw new Error('wrong bytes');
+  }
+
   /**
    * Throws unless the dense `actual` equals the `expected` elements of the sources. It compares
    * every contiguous run, or `maxRuns` of them, evenly spread, where there are more.

@@ -37,11 +37,15 @@ export interface Cell {
   peers: PeerName[];
   src: Side;
   dst: Side;
+  /** For `alloc`: each call draws its number of rows from this range, and writes the first row. */
+  churn?: { rows: [fewest: number, most: number]; uninitialized: boolean };
 }
 
 /** One end of a copy: `[kind]` is a box inside a volume, a bare kind is a dense buffer. */
 export type End = Kind | `[${Kind}]`;
 export type Path = [from: End, to: End];
+export const UPLOAD: Path = ['[pageable]', 'device'];
+export const DOWNLOAD: Path = ['device', '[pageable]'];
 
 export const product = (values: readonly number[]) => values.reduce((a, b) => a * b, 1);
 export const triple = (at: (axis: number) => number): Triple => [at(0), at(1), at(2)];

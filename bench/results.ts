@@ -15,12 +15,34 @@ export interface Row {
   error?: string;
 }
 
-/** A measurement other than the time of a copy. */
+/** A measurement that is not a row. */
 export interface Figure {
-  kind: 'loop delay' | 'loop floor' | 'staging' | 'idle CPU' | 'busy threads' | 'growth';
+  kind:
+    | 'loop delay'
+    | 'read() delay'
+    | 'loop floor'
+    | 'staging'
+    | 'idle CPU'
+    | 'busy threads'
+    | 'growth'
+    | 'stable'
+    | 'stable, idle'
+    | 'borrowed'
+    | 'loop held'
+    | 'CPU per copy'
+    | 'dispose()'
+    | 'read() call'
+    | 'read() settled'
+    | 'timer delay'
+    | 'batch call'
+    | 'slowest share'
+    | 'urgent share'
+    | 'total rate';
   name: string;
   value: number;
   unit: string;
+  /** What the value is compared with, or was measured under. */
+  beside?: Record<string, number>;
 }
 
 export interface Results {
@@ -28,6 +50,8 @@ export interface Results {
   seed: number;
   rows: Row[];
   figures: Figure[];
+  /** Measurements that failed and have no row to say so. */
+  failures?: { section: string; name: string; error: string }[];
 }
 
 export const readResults = (path: string): Results => JSON.parse(readFileSync(path, 'utf8'));
@@ -68,6 +92,8 @@ export function formatRow(row: Row, withCpu = false): string {
   const rate = `${digits(bytes / ourMs(row) / 1e6)} GB/s`.padStart(11);
   const ratio = (Number.isNaN(speedup(row)) ? '' : `${digits(speedup(row))}×`).padStart(6);
   const others = list({ ...row.peers, ...(row.floor && { floor: row.floor }) });
+  const share =
+    withCpu && row.floor ? `, ${digits((100 * row.floor.ms) / ourMs(row))}% of the link` : '';
   const head = `${name}${size(bytes).padStart(8)} ${rate} ${ratio} ${(row.route ?? '').padEnd(6)}`;
-  return `${head} ${list(row.calls)}${others && ` | ${others}`}`;
+  return `${head} ${list(row.calls)}${others && ` | ${others}`}${share}`;
 }

@@ -32,7 +32,7 @@ export interface Work {
   dispose?(): void;
 }
 
-function boxOf(volume: View, origin: Triple, shape: Triple): View {
+export function boxOf(volume: View, origin: Triple, shape: Triple): View {
   return volume.slice(
     ...origin.map((start, axis): [number, number] => [start, start + shape[axis]]),
   );
