@@ -7,14 +7,12 @@ import { join } from 'node:path';
 import { monitorEventLoopDelay } from 'node:perf_hooks';
 import { setImmediate, setTimeout } from 'node:timers/promises';
 import { type Bench, SPOT_CHECK } from './bench';
-import { type Box, type Cell, makeCell, type Path, pathsBetween, type Triple } from './cell';
+import { type Box, type Cell, DOWNLOAD, makeCell, pathsBetween, type Triple, UPLOAD } from './cell';
 import { bricksCell, readCell, transposeCell } from './copies';
 import { readResults } from './results';
 import { cpuMs } from './timing';
 import { workFor } from './work';
 
-const UPLOAD: Path = ['[pageable]', 'device'];
-const DOWNLOAD: Path = ['device', '[pageable]'];
 /** Long enough for the kernel's CPU accounting to be exact to a few percent. */
 const SUSTAINED: Partial<Cell> = { peers: ['driver'], budgetMs: 80 };
 
@@ -51,7 +49,8 @@ export async function loop(bench: Bench) {
     const delay = await delayDuring(work.calls.awaited);
     work.check(SPOT_CHECK);
     work.dispose?.();
-    bench.note('loop delay', cell.name, delay, 'ms at p99');
+    // V8's collection of its results is most of the delay of `read()`, so it has no target.
+    bench.note(cell.op === 'read' ? 'read() delay' : 'loop delay', cell.name, delay, 'ms at p99');
   }
   // V8 collects its whole heap for arrays this large, whoever fills them.
   const allocate = () => setTimeout(25, new Float32Array(bench.edge ** 3));
@@ -98,21 +97,14 @@ export async function service(bench: Bench) {
     requests(medium, [4, 4, 4]),
     requests(xPlane, [1, 1, 64]),
   ];
-  const measure = (cell: Cell) => {
+  for (const cell of cells) {
     const work = workFor(bench.buffers, cell);
     const calls = { awaited: work.calls.awaited };
-    return bench.measure(cell, { work: () => ({ ...work, calls }), withCpu: true });
-  };
-  for (const cell of cells) await measure({ ...cell, ...SUSTAINED });
-
-  // The other work is part of these rows' CPU time.
-  const otherWork = setInterval(() => {
-    for (const end = performance.now() + 2; performance.now() < end; );
-  }, 4);
-  for (const cell of cells) {
-    await measure({ ...cell, ...SUSTAINED, name: `half busy: ${cell.name}`, peers: [] });
+    await bench.measure(
+      { ...cell, ...SUSTAINED },
+      { work: () => ({ ...work, calls }), withCpu: true, withFloor: cell.op === 'copy' },
+    );
   }
-  clearInterval(otherWork);
   await runOnTwoCores(bench);
 }
 
