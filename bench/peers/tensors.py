@@ -4,6 +4,7 @@ Views are sliced and destinations allocated before the clock starts. Elements ar
 cell's element size, so that random bits compare equal.
 """
 
+import itertools
 import json
 import math
 import statistics
@@ -43,6 +44,20 @@ class Torch:
 
     def zeros(self, count):
         return self.lib.zeros(count, dtype=self.lib.uint8, device="cuda")
+
+    def churner(self, heights, width, uninitialized):
+        """The tensor is released as the call returns."""
+        torch = self.lib
+        make = torch.empty if uninitialized else torch.zeros
+        device, dtype = torch.device("cuda"), torch.float32
+        row = torch.ones(width, dtype=dtype)
+
+        def call():
+            tensor = make((next(heights), width), dtype=dtype, device=device)
+            tensor[0].copy_(row, non_blocking=True)
+            self.synchronize()
+
+        return call
 
 
 class CuPy:
@@ -113,7 +128,20 @@ def measure(call, synchronize, budget_ms):
     return {"ms": statistics.median(samples), "cpuMs": cpu_ms}
 
 
+def time_churn(peer, cell):
+    fewest, most = cell["churn"]["rows"]
+    heights = itertools.cycle(np.random.default_rng().integers(fewest, most + 1, size=10_000).tolist())
+    call = peer.churner(heights, cell["shape"][2], cell["churn"]["uninitialized"])
+    # The caching allocator takes a while to gather blocks for every size.
+    for _ in range(200):
+        call()
+    return measure(call, lambda: None, cell["budgetMs"])
+
+
 def time_cell(peer, buffers, cell):
+    if "churn" in cell:
+        return time_churn(peer, cell)
+
     def box(role):
         side = cell[role]
         data = buffers[side["kind"], role].view(getattr(peer.lib, DTYPES[cell["dtype"]]))
