@@ -4,13 +4,20 @@ import { availableParallelism, cpus } from 'node:os';
 import { parseArgs } from 'node:util';
 import { type DeviceName, openDevice } from 'cuda-memcpy3d';
 import { Bench } from './bench';
+import { borrowed } from './borrowed';
 import { Buffers } from './buffers';
 import type { PeerName } from './cell';
+import { churn } from './churn';
 import * as copies from './copies';
+import { enqueue } from './enqueue';
+import { fairness } from './fairness';
 import { openSimulatedGpu, tune } from './hooks';
 import { startPeers } from './peers';
 import { describeRun, formatRow, type Results, readResults } from './results';
 import { confined, cost, loop, service } from './service';
+import { sparse } from './sparse';
+import { stable } from './stable';
+import { stalls } from './stalls';
 import { sweep } from './sweep';
 import { judge, worstCells } from './targets';
 
@@ -19,6 +26,7 @@ const { channels, host, read, fill, alloc, cpu, scale } = copies;
 const SECTIONS: Record<string, (bench: Bench) => Promise<void>> = {
   ...{ pageable, pinned, device, array, managed, transpose, channels, batch, small, read },
   ...{ fill, alloc, host, cpu, sweep, scale, loop, cost, service },
+  ...{ stable, borrowed, sparse, stalls, enqueue, fairness, churn },
 };
 const WITH_PYTHON_PEERS = [
   'pageable',
@@ -55,6 +63,8 @@ function printSummary(results: Results) {
   for (const row of worstCells(results, 10)) console.log(row.section.padEnd(10) + formatRow(row));
   for (const row of results.rows)
     if (row.error) console.log(row.section.padEnd(10) + formatRow(row));
+  for (const { section, name, error } of results.failures ?? [])
+    console.log(`${section.padEnd(10)}${name.padEnd(42)} FAILED: ${error}`);
 }
 
 function applyTuning(setting: string) {
@@ -87,6 +97,7 @@ async function main() {
   if (isGpu && !earlier && !options['no-peers']) {
     peerNames.push('driver');
     if (names.some((name) => WITH_PYTHON_PEERS.includes(name))) peerNames.push('torch', 'cupy');
+    else if (names.includes('churn')) peerNames.push('torch');
   }
 
   // The peers fill their buffers while we fill ours. Nothing is timed until all have.
@@ -117,10 +128,7 @@ async function main() {
   for (const name of names) {
     console.log(`\n# ${name} (at ${elapsed()})`);
     bench.section = name;
-    await sections[name](bench).catch((error) => {
-      console.log(`${name} FAILED: ${error.stack}`);
-      process.exitCode = 1;
-    });
+    await bench.attempt(name, () => sections[name](bench));
     // Written after each section, so that a run which is cut short still leaves its results.
     if (options.json)
       writeFileSync(options.json, JSON.stringify({ ...results, targets: judge(results) }));
@@ -128,7 +136,7 @@ async function main() {
   for (const peer of peers.values()) peer.stop();
   if (!options['no-summary']) printSummary(results);
   console.log(`Done in ${elapsed()}.`);
-  if (results.rows.some((row) => row.error)) process.exitCode = 1;
+  if (results.failures || results.rows.some((row) => row.error)) process.exitCode = 1;
 }
 
 main().catch((error) => {

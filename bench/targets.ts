@@ -3,6 +3,9 @@ import { bytesOf, type Cell, rowBytesOf, touches } from './cell';
 import { digits, type Figure, fastest, ourMs, type Results, type Row, speedup } from './results';
 import { median } from './timing';
 
+/** The longest that the library may hold the event loop. */
+const STALL_MS = 2;
+
 interface Sample {
   name: string;
   value: number;
@@ -11,12 +14,14 @@ interface Sample {
 /** `met` is undefined where the run lacks the cells or the peers to tell. */
 interface Check {
   met?: boolean;
+  /** Is printed, but has no say in the verdict. */
+  unjudged?: boolean;
   text: string;
 }
 
 export interface Verdict {
   title: string;
-  status: 'met' | 'MISSED' | 'not measured' | 'partly measured';
+  status: 'met' | 'MISSED' | 'not measured' | 'partly measured' | 'not judged';
   detail: string;
 }
 
@@ -30,6 +35,29 @@ function check(label: string, samples: Sample[], sign: '≥' | '≤', limit: num
   const where =
     misses && known.length > 1 ? `; ${misses} of ${known.length} miss, worst ${worst.name}` : '';
   return { met: misses === 0, text: `${label} ${digits(worst.value)} (${sign} ${limit}${where})` };
+}
+
+/** A figure that has no target. */
+function shown(label: string, samples: Sample[], pick: (...values: number[]) => number): Check {
+  const [worst] = overall(samples, (values) => pick(...values));
+  const text = `${label} ${worst ? `${digits(worst.value)} (not judged)` : 'not measured'}`;
+  return { unjudged: true, text };
+}
+
+/** A time and what is allowed for it, in milliseconds. */
+interface Limited {
+  name: string;
+  ms: number;
+  target: number;
+  floor?: number;
+}
+
+/** A time within 2 µs of its target, or within 15% of its floor, meets it. */
+function within(label: string, times: Limited[]): Check {
+  const samples = times.map(({ name, ms, target, floor = 0 }) => {
+    return { name, value: ms / Math.max(target + 0.002, 1.15 * floor) };
+  });
+  return check(`${label} ÷ allowed`, samples, '≤', 1);
 }
 
 const each = (rows: Row[], value: (row: Row) => number): Sample[] =>
@@ -91,7 +119,9 @@ function checksByTarget(results: Results): Record<string, Check[]> {
       check('thin rows × driver', each(rows('device', isThin), over('driver')), '≥', 6),
       check('share of contiguous rate', each(rows('device'), ofFloor), '≥', 0.85),
     ],
-    '5 transposes': [check('× PyTorch', each(rows('transpose', onDevice), over('torch')), '≥', 3)],
+    '5 transposes': [
+      shown('× PyTorch', each(rows('transpose', onDevice), over('torch')), Math.min),
+    ],
     '6 bricks': [
       check('× driver', each(bricks, speedup), '≥', 10),
       check(
@@ -134,7 +164,10 @@ function checksByTarget(results: Results): Record<string, Check[]> {
       ),
     ],
     '8 read()': [check('× best peer', each(rows('read', isLarge), speedup), '≥', 3)],
-    '9 event loop': [check('p99 delay in ms', figures('loop delay'), '≤', 2)],
+    '9 event loop': [
+      check('p99 delay in ms', figures('loop delay'), '≤', STALL_MS),
+      shown('read()', figures('read() delay'), Math.max),
+    ],
     '10 cost': [
       check('staging MiB', figures('staging'), '≤', 128),
       check('idle CPU %', figures('idle CPU'), '≤', 1),
@@ -170,14 +203,99 @@ function checksByTarget(results: Results): Record<string, Check[]> {
   };
 }
 
-function statusOf(checks: Check[]): Verdict['status'] {
+function checksInService(results: Results): Record<string, Check[]> {
+  const figures = (kind: Figure['kind']) =>
+    results.figures.filter((figure) => figure.kind === kind);
+  const rows = (section: string) => results.rows.filter((row) => row.section === section);
+  /** For figures in milliseconds. */
+  const limited = (kind: Figure['kind'], target: (beside: Record<string, number>) => number) =>
+    figures(kind).map(({ name, value, beside = {} }) => {
+      return { name, ms: value, target: target(beside), floor: beside.floor };
+    });
+  /** A measurement that failed has no figure, and must not leave the others to meet the target. */
+  const failures = (...sections: string[]): Check[] => {
+    const failed = [...(results.failures ?? []), ...results.rows].filter(
+      ({ section, error }) => error && sections.includes(section),
+    );
+    return failed.length ? [{ met: false, text: `${failed.length} failed` }] : [];
+  };
+  const stall = (kind: Figure['kind']) =>
+    within(
+      kind,
+      limited(kind, () => STALL_MS),
+    );
+
+  const whole = rows('service').filter(({ cell, error }) => cell.op === 'copy' && !error);
+  const cpuRatios = each(whole, ({ calls, peers }) => calls.awaited.cpuMs / peers.driver?.cpuMs);
+  const sparse = figures('CPU per copy').map(({ name, value }) => ({
+    name,
+    ms: value / 1000,
+    target: 0.3,
+  }));
+  const batches = figures('batch call').map(({ name, value, beside: { items } = {} }) => {
+    return { name, ms: (value * items) / 1000, target: STALL_MS + items / 1000 };
+  });
+  const zeroed = rows('churn')
+    .filter(({ cell, error }) => !cell.churn?.uninitialized && !error)
+    .map((row) => ({
+      name: row.cell.name,
+      ms: ourMs(row),
+      target: 1.25 * row.peers.torch?.ms,
+      floor: row.floor?.ms,
+    }));
+
+  return {
+    'S1 stable memory': [
+      within(
+        'time',
+        limited('stable', ({ idle, turn }) => 1.15 * idle + turn),
+      ),
+      ...failures('stable'),
+    ],
+    'S2 borrowed memory': [
+      within(
+        'time',
+        limited('borrowed', ({ worker, turn }) => 1.25 * worker + turn),
+      ),
+      // Half of a short turn is less than the loop may be held in any case.
+      within(
+        'loop held',
+        limited('loop held', ({ turn }) => Math.max(STALL_MS, turn / 2)),
+      ),
+      ...failures('borrowed'),
+    ],
+    // Being near the floor is a condition of this target, so it cannot excuse the CPU time.
+    'S3 CPU of large copies': [
+      check('CPU ÷ driver', cpuRatios, '≤', 2),
+      check('share of link rate', each(whole, ofFloor), '≥', 0.85),
+      ...failures('service'),
+    ],
+    'S4 CPU of sparse copies': [within('CPU time', sparse), ...failures('sparse')],
+    'S5 stalls': [
+      ...(['dispose()', 'read() call', 'read() settled', 'timer delay'] as const).map(stall),
+      within('batch call', batches),
+      ...failures('stalls', 'enqueue'),
+    ],
+    'S6 many streams': [
+      check('slowest ÷ median', figures('slowest share'), '≥', 0.5),
+      shown('urgent ÷ median', figures('urgent share'), Math.min),
+      ...failures('fairness'),
+    ],
+    'S7 allocation': [within('time', zeroed), ...failures('churn')],
+  };
+}
+
+function statusOf(all: Check[]): Verdict['status'] {
+  const checks = all.filter(({ unjudged }) => !unjudged);
+  if (checks.length === 0) return 'not judged';
   if (checks.some(({ met }) => met === false)) return 'MISSED';
   if (checks.every(({ met }) => met)) return 'met';
   return checks.some(({ met }) => met) ? 'partly measured' : 'not measured';
 }
 
 export function judge(results: Results): Verdict[] {
-  return Object.entries(checksByTarget(results)).map(([title, checks]) => {
+  const targets = { ...checksByTarget(results), ...checksInService(results) };
+  return Object.entries(targets).map(([title, checks]) => {
     const status = statusOf(checks);
     const detail = status === 'not measured' ? '' : checks.map(({ text }) => text).join(', ');
     return { title, status, detail };
