@@ -8,7 +8,7 @@ export type DeviceName = 'auto' | 'cpu' | 'cuda' | `cuda:${number}` | number;
 export interface DeviceOptions {
   /** Pinned memory for copies of pageable memory: 64 MiB by default, and at least 1 MiB. */
   stagingBytes?: number;
-  /** The most host threads that one copy uses, the caller's included. By default, up to 14 cores. */
+  /** The most host threads that one copy uses. By default, up to 14 cores. */
   threads?: number;
   /** Pending calls past which a call rejects with `ERR_QUEUE_FULL`: 131,072 by default. */
   maxQueueDepth?: number;
