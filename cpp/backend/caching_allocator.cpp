@@ -40,6 +40,7 @@ std::shared_ptr<CachingAllocator> CachingAllocator::create(std::shared_ptr<Backe
   const std::lock_guard lock(mutex);
   if (caches.size() == caches.capacity()) {
     std::erase_if(caches, [](const auto& known) { return known.expired(); });
+    caches.reserve(2 * caches.size());
   }
   caches.push_back(cache);
   return cache;

@@ -9,7 +9,9 @@ namespace m3d {
 namespace {
 
 constexpr std::chrono::seconds kPatience{2};
-constexpr std::chrono::milliseconds kRetry{50};
+// Asking may burn a core while it blocks, so the pause before asking again doubles.
+constexpr std::chrono::milliseconds kShortestPause{20};
+constexpr std::chrono::milliseconds kLongestPause{1000};
 
 }  // namespace
 
@@ -48,11 +50,12 @@ void Reclaimer::serve() {
   const auto unlocked = [](std::unique_lock<std::mutex>& lock, auto call) {
     lock.unlock();
     {
-      const std::shared_lock gate(exitGate());
+      const ExitGuard guard;
       call();
     }
     lock.lock();
   };
+  auto pause = kShortestPause;
   for (std::unique_lock lock(mutex_);;) {
     changed_.wait(lock, [&] { return !queue_.empty(); });
     const Deadline due = queue_.begin()->first;
@@ -63,9 +66,11 @@ void Reclaimer::serve() {
     bool allowed = due <= flushedUpTo_;
     if (!allowed) unlocked(lock, [&] { allowed = mayRelease_(); });
     if (!allowed) {
-      changed_.wait_for(lock, kRetry, [&] { return due <= flushedUpTo_; });
+      changed_.wait_for(lock, pause, [&] { return due <= flushedUpTo_; });
+      pause = std::min(2 * pause, kLongestPause);
       continue;
     }
+    pause = kShortestPause;
     auto release = std::move(queue_.extract(queue_.begin()).mapped());
     releasing_ = true;
     unlocked(lock, [&] { std::exchange(release, nullptr)(); });

@@ -53,7 +53,7 @@ void returnBlock(void* block, size_t bytes) {
   const size_t size = size_t{1} << sizeClass;
   if (size > kMaxKeptBytes / 2) return ::operator delete(block);
   FreeLists& mine = freeLists;
-  // What fills the freeLists may be sizes that the program no longer needs.
+  // The lists may be full of sizes that the program no longer needs.
   if (mine.keptBytes + size > kMaxKeptBytes) mine.clear();
   mine.keptBytes += size;
   mine.bySize[sizeClass] = new (block) Block{mine.bySize[sizeClass]};

@@ -122,7 +122,7 @@ M3D_KNOB(handoverBytes, 2 * kMiB);
 
 // Times
 
-// Less work is left to the event loop's next turn, unless that takes longer than this to come.
+// The engine thread takes over smaller work only if the event loop has not come back in this time.
 M3D_KNOB(graceMicros, 500);
 // The bounds of a slice of the event loop. Between them it is half of the loop's own turn.
 M3D_KNOB(minSliceMicros, 500);

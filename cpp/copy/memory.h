@@ -47,7 +47,7 @@ class Memory {
   uint64_t address;
   uint64_t size;
   std::shared_ptr<Allocation> allocation;  // Null for a JavaScript buffer.
-  std::shared_ptr<Device> device;          // Null for a JavaScript buffer and for scratch.
+  std::shared_ptr<Device> device;          // Null for a JavaScript buffer.
   const Backend* backend = nullptr;        // The one that copies it, if the host cannot.
   uint64_t pitch = 0;                      // Of pitched memory, else 0.
   uint64_t height = 0;

@@ -19,7 +19,7 @@ struct Footprint {
   uint64_t base;
 };
 
-// Quick. It errs towards true, but is exact for boxes of one volume, whose address ranges
+// Quick. It errs towards true, but tells most boxes of one volume apart, whose address ranges
 // interleave without sharing a byte.
 bool mayOverlap(const Footprint& a, const Footprint& b);
 

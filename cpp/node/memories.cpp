@@ -50,7 +50,7 @@ class PinnedAllocation : public Napi::AsyncWorker {
 
  private:
   void Execute() override {
-    const std::shared_lock gate(exitGate());
+    const ExitGuard guard;
     try {
       allocation_ = device_->allocator->allocate(Kind::kPinned, bytes_, zeroed_);
       if (zeroed_ && !device_->backend->zeroesNewMemory()) {

@@ -60,7 +60,10 @@ uint64_t Resources::addMemory(const std::shared_ptr<Memory>& memory, bool borrow
 }
 
 uint64_t Resources::addBuffer(Entry& entry, std::shared_ptr<ExternalBuffer> buffer) {
-  if (buffers_.size() == buffers_.capacity()) releaseCollectedBuffers();
+  if (buffers_.size() == buffers_.capacity()) {
+    releaseCollectedBuffers();
+    buffers_.reserve(2 * buffers_.size());
+  }
   buffers_.push_back(buffer);
   entry.buffer = std::move(buffer);
   const auto memory = std::get<std::shared_ptr<Memory>>(entry.object);
@@ -104,10 +107,11 @@ std::shared_ptr<Memory> Resources::memoryAround(Range bytes) {
 }
 
 bool Resources::hasMemoryWithin(Range bytes) const {
-  return std::any_of(byAddress_.begin(), byAddress_.lower_bound(bytes.end), [&](const auto& known) {
-    const auto memory = known.second.lock();
-    return isLive(memory) && bytes.meets({memory->address, memory->address + memory->size});
-  });
+  for (auto at = byAddress_.lower_bound(bytes.end); at != byAddress_.begin();) {
+    const auto memory = (--at)->second.lock();
+    if (isLive(memory)) return bytes.meets({memory->address, memory->address + memory->size});
+  }
+  return false;
 }
 
 void Resources::dispose(uint64_t id) {

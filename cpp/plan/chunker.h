@@ -27,6 +27,8 @@ class Chunker {
       : copies_(copies), order_(order), chunkBytes_(chunkBytes) {}
 
   bool done() const { return copies_.empty(); }
+  // The copy that the next chunk starts with.
+  const Copy& nextCopy() const { return copies_.front(); }
   // `limit` is a power of two from kLeastTileShare to `chunkBytes`.
   Chunk next(uint64_t limit);
 

@@ -1,20 +1,34 @@
 #include "platform/exit_gate.h"
 
-#include <chrono>
+#include <atomic>
 #include <cstdlib>
+#include <thread>
+
+#include "base/clock.h"
 
 namespace m3d {
+namespace {
 
-std::shared_timed_mutex& exitGate() {
-  static auto& gate = *new std::shared_timed_mutex;
-  return gate;
+std::atomic<bool> exiting = false;
+std::atomic<int> guards = 0;
+
+}  // namespace
+
+ExitGuard::ExitGuard() {
+  ++guards;
+  if (!exiting) return;
+  --guards;
+  for (;;) std::this_thread::sleep_for(std::chrono::hours(1));
 }
+
+ExitGuard::~ExitGuard() { --guards; }
 
 void closeGateAtExit() {
   static_cast<void>(std::atexit([] {
-    // A thread may be waiting for a stalled GPU. TSan knows this wait on the system clock only.
-    const auto limit = std::chrono::system_clock::now() + std::chrono::seconds(2);
-    static_cast<void>(exitGate().try_lock_until(limit));
+    exiting = true;
+    // A thread may be waiting for a stalled GPU.
+    const Deadline limit = Clock::now() + std::chrono::seconds(2);
+    while (guards > 0 && Clock::now() < limit) std::this_thread::sleep_for(Micros(100));
   }));
 }
 

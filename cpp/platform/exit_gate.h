@@ -1,13 +1,18 @@
 // process.exit() joins no threads, and unloads the driver under those that are still running.
 #pragma once
 
-#include <shared_mutex>
-
 namespace m3d {
 
-// Background threads hold this, shared, while they call a backend.
-std::shared_timed_mutex& exitGate();
-// Shuts the gate before the exit handlers of any library loaded so far can run.
+// Background threads hold one while they call a backend. Once the process is exiting, making one
+// blocks for good.
+class ExitGuard {
+ public:
+  ExitGuard();
+  ExitGuard(const ExitGuard&) = delete;
+  ~ExitGuard();
+};
+
+// Has the exit wait for the guards, before the exit handlers of any library loaded so far run.
 void closeGateAtExit();
 
 }  // namespace m3d

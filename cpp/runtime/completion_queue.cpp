@@ -39,7 +39,7 @@ std::shared_ptr<Request> CompletionQueue::open(DeviceState& device, Request::Cal
 void CompletionQueue::start(Request& request) {
   assert(!request.started);
   request.started = true;
-  if (leavesBytesUnwritten(request)) ++unretiredFailures_;
+  if (leavesBytesUnwritten(request)) request.stream->noteFailure();
 }
 
 void CompletionQueue::admit(Request& request) {
@@ -65,7 +65,7 @@ std::optional<Error> CompletionQueue::inheritedError(Request& request) {
 void CompletionQueue::fail(Request& request, const Error& error) {
   if (request.failure || request.finished) return;
   setFailure(request, error);
-  if (request.started && leavesBytesUnwritten(request)) ++unretiredFailures_;
+  if (request.started && leavesBytesUnwritten(request)) request.stream->noteFailure();
 }
 
 void CompletionQueue::setFailure(Request& request, Error error) {
@@ -80,10 +80,7 @@ void CompletionQueue::retire(const std::shared_ptr<Request>& request) {
   assert(request->started);
   // A request ahead may have failed while this one was in flight.
   admit(*request);
-  if (leavesBytesUnwritten(*request)) {
-    --unretiredFailures_;
-    failedRanges_.add(request->failure);
-  }
+  if (request->failure) failedRanges_.add(request->failure);
   finish(request);
 }
 

@@ -20,10 +20,8 @@ class CompletionQueue {
   std::shared_ptr<Request> open(DeviceState& device, Request::Caller caller, Work work = {});
   uint64_t nextId() const { return nextId_; }
 
-  // Whether the request must wait until all ahead of it in its stream have retired, because only
-  // then is it known which bytes they have left unwritten.
-  bool needsOutcomesAhead(const Request& request) const {
-    return unretiredFailures_ > 0 || failedRanges_.mayAffect(request.id);
+  bool mayInheritFailure(const Request& request) const {
+    return failedRanges_.mayAffect(request.id);
   }
   void start(Request& request);
   // Call before each command. Fails the request if it would read what a failed one was to write.
@@ -51,7 +49,6 @@ class CompletionQueue {
   std::optional<Error> inheritedError(Request& request);
 
   uint64_t nextId_ = 1;
-  uint64_t unretiredFailures_ = 0;  // Of started requests that were to write something.
   FailedRanges failedRanges_;
   std::vector<std::shared_ptr<Request>> finished_;
   std::deque<std::shared_ptr<Request>> outcomes_;

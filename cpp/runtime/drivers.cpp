@@ -29,7 +29,9 @@ bool Drivers::help(Lock& lock, Driver driver) {
   bool helped = false;
   if (loop) {
     const Deadline until = Clock::now() + kHelpTime;
-    while (loop->help(1) && (helped = true) && Clock::now() < until) {
+    while (loop->help(1)) {
+      helped = true;
+      if (Clock::now() >= until) break;
     }
   }
   driver == Driver::kEngine ? mutex_.lockLast() : mutex_.lock();
@@ -67,7 +69,6 @@ void Drivers::wakeLoopIfNeeded() {
 }
 
 void Drivers::driveUntil(Lock& lock, const std::function<bool()>& done) {
-  scheduler_.startTurn();
   for (SpinWait spin; !done();) {
     const bool moved = scheduler_.advance(Driver::kJavaScript);
     if (done()) break;
@@ -112,7 +113,8 @@ void Drivers::driveSlice(Lock& lock) {
     outOfTime = now - start >= (loopBorrows_ ? longest : shortest);
   }
   scheduler_.hostQueue.pauseBorrowed();
-  // If the loop was busy last time, it will not be back soon to send what it has just packed.
+  // Work is left if the slice ran out. Between the slices of an idle loop, borrowed memory gains
+  // nothing from the thread.
   leaveToOthers(outOfTime && (!loopBorrows_ || longest > shortest));
   loopBorrows_ = false;
 }
@@ -139,7 +141,7 @@ Deadline Drivers::driveInBackground() {
   Deadline spinUntil;
   size_t fruitlessTasks = 0;
   for (SpinWait spin; !thread_.isStopping();) {
-    const std::shared_lock gate(exitGate());
+    const ExitGuard guard;
     mutex_.lockLast();
     Lock lock(mutex_, std::adopt_lock);
     bool moved = scheduler_.advance(Driver::kEngine);

@@ -6,6 +6,12 @@
 //                     one to move borrowed memory
 //   the engine thread takes over large work at once, and any that the loop has not got round to
 //                     within the grace period
+//
+// After a turn the event loop is in one of three states:
+//
+//   kIdle     no stream has work
+//   kPolling  something moved a moment ago, or there are outcomes or borrowed memory
+//   kAsleep   otherwise; the engine thread polls in its place, and wakes it for either of those
 #pragma once
 
 #include "platform/threads.h"

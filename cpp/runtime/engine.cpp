@@ -82,7 +82,7 @@ void Engine::run(Work work, Stream& stream) {
   const auto request =
       scheduler_.completions.open(stream.device(), Caller::kBlocks, std::move(work));
   enqueue(lock, request, stream);
-  drivers_.driveUntil(lock, [&] { return request->finished; });
+  driveUntil(lock, stream, [&] { return request->finished; });
   scheduler_.completions.reap(released);
   if (request->failure) throw Error(request->failure->error);
 }
@@ -163,8 +163,15 @@ void Engine::order(Stream& earlier, Stream& later) {
 // Issues what the caller can. True if anything moved.
 bool Engine::start(Lock& lock, Stream& stream) {
   if (!stream.exposed) return stream.kick();
-  drivers_.driveUntil(lock, [&] { return stream.allIssued(); });
+  driveUntil(lock, stream, [&] { return stream.allIssued(); });
   return true;
+}
+
+void Engine::driveUntil(Lock& lock, const Stream& stream, const std::function<bool()>& done) {
+  // If the newest job follows others, it may be waiting for a cancellable copy to start.
+  const auto& jobs = stream.jobs();
+  if (jobs.size() > 1 || (!jobs.empty() && jobs.front().awaits)) scheduler_.startTurn();
+  drivers_.driveUntil(lock, done);
 }
 
 void Engine::push(Lock& lock, Stream& stream, Job job) {
@@ -254,6 +261,7 @@ bool Engine::isDone(const Event& event) {
 
 void Engine::awaitRecording(const Event& event) {
   Lock lock = drivers_.lock();
+  scheduler_.startTurn();
   drivers_.driveUntil(lock, [&] { return event.recorded || event.retired; });
   if (event.error) throw Error(*event.error);
 }
@@ -284,7 +292,8 @@ void Engine::reap() {
   scheduler_.completions.reap(released);
 }
 
-// It looks at every stream, so while there is work it waits until the failures have doubled.
+// A sweep visits every stream and failed range. To keep that linear, a busy engine sweeps only once
+// the number of ranges has doubled.
 void Engine::forgetOldFailures() {
   CompletionQueue& completions = scheduler_.completions;
   const auto& active = scheduler_.runQueue.active();

@@ -64,6 +64,7 @@ class Engine {
   bool enqueue(Lock& lock, const std::shared_ptr<Request>& request, Stream& stream);
   void order(Stream& earlier, Stream& later);
   bool start(Lock& lock, Stream& stream);
+  void driveUntil(Lock& lock, const Stream& stream, const std::function<bool()>& done);
   void push(Lock& lock, Stream& stream, Job job);
   void forgetOldFailures();
 

@@ -16,15 +16,10 @@ HostJob::~HostJob() {
   if (!done_) queue_.remove(*this);
 }
 
-bool isAnyBorrowed(const Vector<const Memory*>& memories) {
-  return std::ranges::any_of(
-      memories, [](const Memory* memory) { return memory->tenure == Tenure::kBorrowed; });
-}
-
 std::optional<Error> borrowingError(const Vector<const Memory*>& memories) {
   try {
     for (const Memory* memory : memories) {
-      if (memory->tenure == Tenure::kBorrowed) memory->checkIntact();
+      if (isBorrowed(memory)) memory->checkIntact();
     }
   } catch (const Error& error) {
     return error;
@@ -49,7 +44,7 @@ bool HostQueue::advance(Driver driver) {
   while (!arrivals_.empty()) {
     auto arrival = arrivals_.extract(arrivals_.begin());
     HostJob& job = *arrival.mapped();
-    job.borrows_ = isAnyBorrowed(job.spec_.memories);
+    job.borrows_ = std::ranges::any_of(job.spec_.memories, isBorrowed);
     if (job.borrows_) ++borrowedJobs_;
     (job.borrows_ ? borrowed_ : stable_).insert(std::move(arrival));
   }

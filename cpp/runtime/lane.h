@@ -9,8 +9,8 @@ namespace m3d {
 class Lane {
  public:
   // `queue` may be null for a stream that only ever waits for events.
-  Lane(DeviceState& device, std::unique_ptr<Queue> queue, int priority)
-      : device(device), client{priority}, queue_(std::move(queue)) {}
+  Lane(DeviceState& device, std::unique_ptr<Queue> queue)
+      : device(device), queue_(std::move(queue)) {}
 
   Queue& queue() const { return *queue_; }
 
@@ -29,7 +29,7 @@ class Lane {
   void drain() noexcept;
 
   DeviceState& device;
-  Staging::Client client;
+  uint64_t heldBytes = 0;  // Of the staging area.
 
  private:
   template <class Call>

@@ -25,6 +25,8 @@ class Task {
   // Whether it waits for a device, which wakes nobody.
   virtual bool polls() const = 0;
   virtual bool idle() const = 0;
+  // A request that it has started will leave bytes unwritten.
+  virtual void noteFailure() {}
 
   void wake();
 

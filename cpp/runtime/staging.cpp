@@ -13,15 +13,22 @@ constexpr uint64_t kLeastChunkBytes = 16 * kKiB;
 
 }  // namespace
 
-Staging::Slot::Slot(Staging& staging, Client& client, uint64_t address, uint64_t bytes)
-    : address(address), bytes(bytes), staging_(staging), client_(client) {
+Staging::Slot::Slot(Staging& staging, uint64_t& held, Range place, bool borrows)
+    : address(place.begin),
+      bytes(place.end - place.begin),
+      staging_(staging),
+      held_(held),
+      borrows_(borrows) {
   staging_.freeBytes_ -= bytes;
-  client_.heldBytes += bytes;
+  held_ += bytes;
+  if (borrows_) staging_.borrowedBytes_ += bytes;
+  if (!staging_.isLineOpen(borrows_)) staging_.wakeFirstInLine();
 }
 
 Staging::Slot::~Slot() {
   staging_.freeBytes_ += bytes;
-  client_.heldBytes -= bytes;
+  held_ -= bytes;
+  if (borrows_) staging_.borrowedBytes_ -= bytes;
   auto& gaps = staging_.gaps_;
   const auto joinNext = [&](auto gap) {
     const auto next = std::next(gap);
@@ -48,44 +55,49 @@ uint64_t Staging::bestChunkBytes(uint64_t bytes, Side hostSide) const {
       std::min({std::max(best, tuning::minChunkBytes()), most, memory_.size / 8}));
 }
 
-uint64_t Staging::fittingChunkBytes(uint64_t best, const Client& client) const {
+uint64_t Staging::fittingChunkBytes(uint64_t best, uint64_t held) const {
   // Under contention it is better to wait than to move tiny chunks.
   const uint64_t least = std::max(memory_.size / 128, kLeastChunkBytes);
   if (best <= least) return best;
-  const uint64_t room = std::min((freeBytes_ + client.heldBytes) / 8, largestGap() / 2);
+  const uint64_t room = std::min((freeBytes_ + held) / 8, largestGap() / 2);
   return std::bit_floor(std::clamp(room, least, best));
 }
 
-bool Staging::admits(Client& client, uint64_t bytes, Task& waiter) {
-  bytes = roundUp(bytes, kSlotAlignment);
-  const bool isNext = line_.empty() || line_.begin()->first == client.place ||
-                      client.priority < line_.begin()->first.first;
-  // An urgent stream may keep several chunks going while others wait for their first.
-  const bool isUrgent = !line_.empty() && client.priority < line_.rbegin()->first.first;
-  const bool isEntitled =
-      client.heldBytes == 0 || (isUrgent && client.heldBytes + bytes <= memory_.size / 4);
-  const bool leavesEnough = client.heldBytes + 2 * bytes <= freeBytes_;
-  const bool admitted = isNext && (isEntitled || leavesEnough) && bytes <= largestGap();
-  if (admitted || !isEntitled) {
-    leaveLine(client);
-  } else {
-    if (!client.place) client.place.emplace(client.priority, ++arrivals_);
-    line_[*client.place] = &waiter;
+Staging::Answer Staging::ask(const Need& need, uint64_t held) const {
+  const uint64_t bytes = roundUp(need.bytes, kSlotAlignment);
+  bool isNext = isLineOpen(need.borrows);
+  bool isUrgent = false;
+  for (const bool borrows : {false, true}) {
+    const auto& line = lines_[borrows];
+    if (line.empty()) continue;
+    isNext &= !isLineOpen(borrows) || need.place <= line.begin()->first;
+    isUrgent |= need.place.first < line.rbegin()->first.first;
   }
-  return admitted;
+  // An urgent stream may keep several chunks going while others wait for their first.
+  const bool isEntitled = held == 0 || (isUrgent && held + bytes <= memory_.size / 4);
+  const bool leavesEnough = held + 2 * bytes <= freeBytes_;
+  if (isNext && (isEntitled || leavesEnough) && bytes <= largestGap()) return Answer::kGranted;
+  return isEntitled ? Answer::kWaitInLine : Answer::kWaitForOwnSlots;
 }
 
-void Staging::leaveLine(Client& client) {
-  if (!client.place) return;
-  line_.erase(*std::exchange(client.place, std::nullopt));
+void Staging::joinLine(const Need& need, Task& waiter) {
+  if (lines_[!need.borrows].erase(need.place) > 0) wakeFirstInLine();
+  lines_[need.borrows][need.place] = &waiter;
+}
+
+void Staging::leaveLine(const Place& place) {
+  for (auto& line : lines_) line.erase(place);
   wakeFirstInLine();
 }
 
 void Staging::wakeFirstInLine() {
-  if (!line_.empty()) line_.begin()->second->wake();
+  for (const auto& line : lines_) {
+    if (!line.empty()) line.begin()->second->wake();
+  }
 }
 
-std::unique_ptr<Staging::Slot> Staging::take(Client& client, uint64_t bytes, Side hostSide) {
+std::unique_ptr<Staging::Slot> Staging::take(uint64_t& held, uint64_t bytes, Side hostSide,
+                                             bool borrows) {
   bytes = roundUp(bytes, kSlotAlignment);
   // The host writes fastest to slots that it has just used. The device is slow to write what a core
   // still has in its cache, so downloads go round the whole area.
@@ -93,7 +105,8 @@ std::unique_ptr<Staging::Slot> Staging::take(Client& client, uint64_t bytes, Sid
   if (!address) address = carve(bytes, 0);
   assert(address && *address + bytes <= memory_.address + memory_.size);
   if (hostSide == kDst) nextDownload_ = address.value() + bytes;
-  return std::make_unique<Slot>(*this, client, address.value(), bytes);
+  return std::make_unique<Slot>(*this, held, Range{address.value(), address.value() + bytes},
+                                borrows);
 }
 
 uint64_t Staging::largestGap() const {

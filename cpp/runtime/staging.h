@@ -1,7 +1,8 @@
 // A device's pinned staging area, handed out in slots.
 //
-// Streams that find it full are served by priority, and then first come, first served. A stream
-// never holds more than it leaves free, so a stalled one cannot starve the rest.
+// Streams that find it full are served by priority, and then first come, first served. Slots that
+// may stay taken for long are limited: a stream's to what it leaves free, in case it stalls, and
+// those of borrowed memory, which wait for the event loop, to half of the area.
 #pragma once
 
 #include <map>
@@ -14,19 +15,19 @@
 namespace m3d {
 
 class Staging {
-  using Place = std::pair<int, uint64_t>;  // In the line of waiting clients: priority, arrival.
-
  public:
-  struct Client {
-    const int priority;
-    uint64_t heldBytes = 0;
-    std::optional<Place> place;
+  using Place = std::pair<int, uint64_t>;  // Priority, arrival.
+  struct Need {
+    Place place;
+    uint64_t bytes;
+    bool borrows;
   };
+  enum class Answer : uint8_t { kGranted, kWaitInLine, kWaitForOwnSlots };
 
   // Returns its bytes when destroyed.
   class Slot {
    public:
-    Slot(Staging& staging, Client& client, uint64_t address, uint64_t bytes);
+    Slot(Staging& staging, uint64_t& held, Range place, bool borrows);
     Slot(const Slot&) = delete;
     ~Slot();
 
@@ -35,7 +36,8 @@ class Staging {
 
    private:
     Staging& staging_;
-    Client& client_;
+    uint64_t& held_;
+    const bool borrows_;
   };
 
   explicit Staging(std::shared_ptr<Allocation> pinned);
@@ -43,16 +45,18 @@ class Staging {
   Memory& memory() { return memory_; }
   // The chunk size for a transfer of `bytes`, whose `hostSide` host threads read or write.
   uint64_t bestChunkBytes(uint64_t bytes, Side hostSide) const;
-  // That size, made smaller as the area fills up.
-  uint64_t fittingChunkBytes(uint64_t best, const Client& client) const;
+  // That size, made smaller as the area fills up. `held` tallies the slots of one lane.
+  uint64_t fittingChunkBytes(uint64_t best, uint64_t held) const;
 
-  // Whether the client may take a slot of up to `bytes` now. If not, it either holds slots that it
-  // will get back, or has joined the line, and then `waiter` is woken when its turn comes.
-  bool admits(Client& client, uint64_t bytes, Task& waiter);
-  void leaveLine(Client& client);
-  std::unique_ptr<Slot> take(Client& client, uint64_t bytes, Side hostSide);
+  Answer ask(const Need& need, uint64_t held) const;
+  // `waiter` is woken when it is worth asking again.
+  void joinLine(const Need& need, Task& waiter);
+  void leaveLine(const Place& place);
+  // Call it once a need of at least `bytes` has been granted.
+  std::unique_ptr<Slot> take(uint64_t& held, uint64_t bytes, Side hostSide, bool borrows = false);
 
  private:
+  bool isLineOpen(bool borrows) const { return !borrows || borrowedBytes_ < memory_.size / 2; }
   uint64_t largestGap() const;
   std::optional<uint64_t> carve(uint64_t bytes, uint64_t from);
   void wakeFirstInLine();
@@ -61,8 +65,8 @@ class Staging {
   std::map<uint64_t, uint64_t> gaps_;  // Address to size.
   uint64_t freeBytes_;
   uint64_t nextDownload_ = 0;
-  std::map<Place, Task*> line_;
-  uint64_t arrivals_ = 0;
+  uint64_t borrowedBytes_ = 0;
+  std::array<std::map<Place, Task*>, 2> lines_;  // By Need::borrows.
 };
 
 }  // namespace m3d

@@ -25,9 +25,11 @@ bool writesOnlyResults(const Batch& batch) {
 Stream::Stream(DeviceState& device, Scheduler& scheduler, std::unique_ptr<Queue> queue,
                int priority)
     : Task(scheduler.runQueue),
-      lane(device, std::move(queue), priority),
+      lane(device, std::move(queue)),
+      priority(priority),
       id(++streamCount),
-      scheduler_(scheduler) {}
+      scheduler_(scheduler),
+      tableClaim_(priority, *this) {}
 
 std::shared_ptr<Stream> Stream::share() {
   if (auto owner = self.lock()) return owner;
@@ -77,6 +79,11 @@ bool Stream::kick() {
 }
 
 bool Stream::advance(Driver driver) {
+  // The caller is inside the engine until then. Its handle may name another stream on each thread.
+  if (exposed && driver == Driver::kEngine && !allIssued()) {
+    wake();
+    return false;
+  }
   return guarded([&] {
     const bool retired = retire(driver);
     return issue(driver) || retired;
@@ -84,7 +91,7 @@ bool Stream::advance(Driver driver) {
 }
 
 bool Stream::polls() const {
-  if (submissions_.polls()) return true;
+  if (submissions_.polls() || ended_ > 0) return true;
   return waiting() > 0 && jobs_[issued_ + running_].awaits &&
          jobs_[issued_ + running_].awaits->imported;
 }
@@ -94,20 +101,31 @@ bool Stream::retire(Driver driver) {
   for (int step = 0; step < kStepsPerAdvance; ++step) {
     const auto endedJobs = submissions_.retireOldest(driver, scheduler_.completions, moved);
     if (!endedJobs) break;
-    retireJobs(*endedJobs);
+    ended_ += *endedJobs;
   }
-  return moved;
+  return retireJobs() || moved;
 }
 
-void Stream::retireJobs(size_t count) {
-  assert(count <= issued_);
-  for (; count > 0; --count, --issued_, ++retiredJobs_) {
-    const Job& job = jobs_.front();
-    if (job.request) scheduler_.completions.retire(job.request);
-    if (job.records) scheduler_.retire(*job.records);
-    device().epochs.retireJob(job.epoch, scheduler_.completions);
-    jobs_.pop_front();
+bool Stream::retireJobs() {
+  assert(ended_ <= issued_);
+  const size_t before = ended_;
+  for (; ended_ > 0; --ended_) {
+    // The driver has waited for this event, but the failures ahead of it may not be known yet.
+    const auto& event = jobs_.front().awaits;
+    if (event && event->recorded && !event->retired && !event->imported) break;
+    retireOldestJob();
   }
+  return ended_ < before;
+}
+
+void Stream::retireOldestJob() {
+  const Job& job = jobs_.front();
+  if (job.request) scheduler_.completions.retire(job.request);
+  if (job.records) scheduler_.retire(*job.records);
+  device().epochs.retireJob(job.epoch, scheduler_.completions);
+  jobs_.pop_front();
+  --issued_;
+  ++retiredJobs_;
 }
 
 void Stream::abandon(const Error& error, bool all) {
@@ -120,7 +138,7 @@ void Stream::abandon(const Error& error, bool all) {
     if (jobs_[index].request) scheduler_.completions.fail(*jobs_[index].request, error);
   }
   submissions_.clear();
-  retireJobs(issued_);
+  for (ended_ = 0; issued_ > 0;) retireOldestJob();
   // A broken device's streams wait for nothing.
   if (device().broken() != nullptr && !std::exchange(device().brokenStreamsWoken, true)) {
     scheduler_.runQueue.wakeAll();
@@ -192,8 +210,12 @@ bool Stream::isPast(const Job& job) {
   if (event.retired || (device().broken() != nullptr && !event.ordersMemory)) return true;
   if (exposed && event.recorded && event.backend == device().backend) {
     submissions_.addOperation(lane, true);
-    lane.wait(*event.fence);
-    return true;
+    try {
+      lane.wait(*event.fence);
+      return true;
+    } catch (const Error& error) {
+      if (error.sticky) throw;  // Otherwise the host waits in the driver's place.
+    }
   }
   if (!event.imported) {
     event.waitingStreams.add(*this);
@@ -214,7 +236,8 @@ bool Stream::isMergeable(const Job& job) const {
   const Command& command = list->commands().front();
   return !usesHostThreads(command.route) && !command.table &&
          command.bytes <= tuning::mergedBytes() && !job.request->cancellable &&
-         device().broken() == nullptr && !scheduler_.completions.needsOutcomesAhead(*job.request);
+         device().broken() == nullptr && retiredJobs_ >= lastSuspect_ &&
+         !scheduler_.completions.mayInheritFailure(*job.request);
 }
 
 void Stream::merge() {
@@ -240,7 +263,10 @@ bool Stream::issueNext(Driver driver) {
   Request& request = *job.request;
   // Merged jobs started while nothing had failed, so they count as in flight from then on.
   if (!merged_) {
-    if (issued_ > 0 && scheduler_.completions.needsOutcomesAhead(request)) return false;
+    if (awaitsOutcomes()) {
+      tableClaim_.withdraw();
+      return false;
+    }
     scheduler_.completions.admit(request);
     if (request.failure) return true;
   }
@@ -251,8 +277,7 @@ bool Stream::issueNext(Driver driver) {
 
   const std::array lanes{laneOf(command.movers[kSrc], request),
                          laneOf(command.movers[kDst], request)};
-  const Transfer::Context context{scheduler_.hostQueue, *this, lane.client.priority,
-                                  device().options.threads};
+  const Transfer::Context context{scheduler_.hostQueue, *this, priority, device().options.threads};
   submissions_.startTransfer(std::make_unique<Transfer>(command, request.work, lanes, context),
                              job.request);
   ++nextCommand_;
@@ -271,9 +296,8 @@ bool Stream::issueOnDevice(const Command& command, Request& request) {
   Lane& on = *laneOf(command.movers[kDst], request);
   uint64_t table = request.work.tables ? request.work.tables->address + command.tableOffset : 0;
   if (command.table && table == 0) {
-    Staging& staging = on.device.staging;
-    if (!staging.admits(on.client, command.table->bytes(), *this)) return false;
-    auto slot = staging.take(on.client, command.table->bytes(), kSrc);
+    if (!tableClaim_.isGranted({&on}, command.table->bytes())) return false;
+    auto slot = on.device.staging.take(on.heldBytes, command.table->bytes(), kSrc);
     table = slot->address;
     submissions_.keep(std::move(slot));
     command.table->writeTo(table);
@@ -312,12 +336,7 @@ void Stream::failRunning(const Error& error) {
 }
 
 void Stream::endRunning() {
-  // It may have been waiting for a slot for a launch table.
-  lane.device.staging.leaveLine(lane.client);
-  if (running_ > 0 && jobs_[issued_].request) {
-    for (Lane* other : jobs_[issued_].request->otherLanes)
-      other->device.staging.leaveLine(other->client);
-  }
+  tableClaim_.withdraw();
   submissions_.endJobs(running_);
   issued_ += std::exchange(running_, 0);
   merged_.reset();

@@ -38,6 +38,7 @@ class Stream : public Task {
   bool advance(Driver driver) override;
   bool polls() const override;
   bool idle() const override { return jobs_.empty(); }
+  void noteFailure() override { lastSuspect_ = retiredJobs_ + issued_ + running_; }
   // Whether no host thread is needed for the jobs to take effect.
   bool allIssued() const { return issued_ == jobs_.size() && !submissions_.unpacking(); }
 
@@ -52,6 +53,7 @@ class Stream : public Task {
   void abandon(const Error& error, bool all = false);
 
   Lane lane;
+  const int priority;
   const uint64_t id;  // Never used again, unlike the address.
   // Another library holds the queue, so each call must have issued its work when it returns.
   bool exposed = false;
@@ -61,7 +63,9 @@ class Stream : public Task {
   template <class Body>
   bool guarded(Body body);
   bool retire(Driver driver);
-  void retireJobs(size_t count);
+  bool retireJobs();
+  void retireOldestJob();
+  bool awaitsOutcomes() const { return !exposed && issued_ > 0 && retiredJobs_ < lastSuspect_; }
   bool issue(Driver driver);
   bool startNext();
   bool mayStart(const Job& job);
@@ -80,9 +84,14 @@ class Stream : public Task {
   std::deque<Job> jobs_;
   uint64_t retiredJobs_ = 0;
   size_t issued_ = 0;
+  size_t ended_ = 0;    // Of those, the ones whose submissions have retired.
   size_t running_ = 0;  // More than one if they were merged.
   std::optional<CommandList> merged_;
   size_t nextCommand_ = 0;
+  // Which bytes a failure leaves unwritten is known only once the jobs up to this one have retired.
+  // Later ones wait for that. On an exposed stream they cannot, and are failed as they retire.
+  uint64_t lastSuspect_ = 0;
+  SlotClaim tableClaim_;
   bool countedUnissued_ = false;
   Submissions submissions_;
 };

@@ -8,7 +8,6 @@ namespace m3d {
 
 class Submissions {
  public:
-  bool empty() const { return inFlight_.empty() && open_.empty(); }
   bool busy() const { return operations_ > 0; }
   // The driver blocks its caller once too many launches are waiting.
   bool full() const { return operations_ >= 256; }

@@ -34,7 +34,8 @@ Transfer::Transfer(const Command& command, const Work& work, std::array<Lane*, 2
       chunkBytes_(chunkBytes()),
       // The host's side is walked in address order.
       chunker_(bound_.empty() ? command.copies : bound_,
-               lanes[kSrc] == nullptr && lanes[kDst] != nullptr ? kSrc : kDst, chunkBytes_) {
+               lanes[kSrc] == nullptr && lanes[kDst] != nullptr ? kSrc : kDst, chunkBytes_),
+      claim_(context.priority, context.stream) {
   if (lanes_[kDst] == nullptr) {
     for (const Copy& copy : bound_.empty() ? command.copies : bound_) adviseIfDense(copy);
     const Memory& target = *command.copies.front().memory[kDst];
@@ -102,9 +103,7 @@ void Transfer::cancel() {
   // Newest first, or the threads of one chunk would move on to the next.
   while (onHost_ > sent_) chunks_[--onHost_]->job.reset();
   sent_ = onHost_ = chunks_.size();
-  for (Lane* lane : lanes_) {
-    if (lane != nullptr && !chunker_.done()) lane->device.staging.leaveLine(lane->client);
-  }
+  claim_.withdraw();
 }
 
 bool Transfer::retireSent() {
@@ -140,7 +139,8 @@ bool Transfer::startChunk() {
   if (!hasMore()) return false;
   // Without a fetch to get ahead with, a chunk would only wait in its slot.
   if (lanes_[kSrc] == nullptr && chunks_.size() - sent_ >= tuning::chunksAtOnce()) return false;
-  const std::optional<uint64_t> limit = admitChunk();
+  const bool borrows = std::ranges::any_of(chunker_.nextCopy().memory, isBorrowed);
+  const std::optional<uint64_t> limit = admitChunk(borrows);
   if (!limit) return false;
 
   StagedChunk& staged = *chunks_.emplace_back(std::make_unique<StagedChunk>());
@@ -152,34 +152,21 @@ bool Transfer::startChunk() {
     Lane* lane = lanes_[side];
     if (lane == nullptr) continue;
     staged.slots[side] =
-        lane->device.staging.take(lane->client, bytes + tableBytes, opposite(side));
+        lane->device.staging.take(lane->heldBytes, bytes + tableBytes, opposite(side), borrows);
   }
   if (lanes_[kSrc] != nullptr) issue(staged, kSrc);
   return true;
 }
 
 // The size up to which a chunk can have its slots now, with room for a launch table in each.
-std::optional<uint64_t> Transfer::admitChunk() {
-  if (Lane* sender = lanes_[kDst];
-      sender && sender->client.heldBytes >= tuning::uploadRingBytes()) {
-    sender->device.staging.leaveLine(sender->client);
+std::optional<uint64_t> Transfer::admitChunk(bool borrows) {
+  if (lanes_[kDst] != nullptr && lanes_[kDst]->heldBytes >= tuning::uploadRingBytes())
     return std::nullopt;
-  }
   uint64_t limit = chunkBytes_;
   for (Lane* lane : lanes_) {
-    if (lane != nullptr) limit = lane->device.staging.fittingChunkBytes(limit, lane->client);
+    if (lane != nullptr) limit = lane->device.staging.fittingChunkBytes(limit, lane->heldBytes);
   }
-  for (const Side side : kSides) {
-    Lane* lane = lanes_[side];
-    if (lane == nullptr ||
-        lane->device.staging.admits(lane->client, limit + limit / 2, context_.stream)) {
-      continue;
-    }
-    // Two transfers that each kept a place in the other's line would wait for ever.
-    if (Lane* other = lanes_[opposite(side)]) other->device.staging.leaveLine(other->client);
-    return std::nullopt;
-  }
-  return limit;
+  return claim_.isGranted(lanes_, limit + limit / 2, borrows) ? std::optional(limit) : std::nullopt;
 }
 
 bool Transfer::startHostStage(Driver driver) {
@@ -197,7 +184,7 @@ bool Transfer::startHostStage(Driver driver) {
   ++onHost_;
   if (copy.cost() <= tuning::inlineBytes() && command.bytes <= tuning::inlineBytes()) {
     const auto memories = copy.memories();
-    if (driver == Driver::kJavaScript || !isAnyBorrowed(memories)) {
+    if (driver == Driver::kJavaScript || std::ranges::none_of(memories, isBorrowed)) {
       error_ = borrowingError(memories);
       error_ ? cancel() : copy.runHere();
       return true;
@@ -219,7 +206,7 @@ Vector<Copy> Transfer::hostCopies(const StagedChunk& staged) const {
   return staged.chunk.tiles;
 }
 
-// As many as the whole transfer repays. One that must be woken needs far more work to do so.
+// One thread for each share of the whole transfer. The share is far larger if they must be woken.
 uint64_t Transfer::threadsFor(const StagedChunk& staged) {
   if (!poolWasWarm_) poolWasWarm_ = context_.hostQueue.isWarm();
   const uint64_t cost = command.bytes * ceilDiv(staged.hostCopy->cost(), staged.chunk.bytes);

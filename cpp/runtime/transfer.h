@@ -11,8 +11,8 @@
 
 #include "plan/chunker.h"
 #include "runtime/host_copy.h"
-#include "runtime/lane.h"
 #include "runtime/prefault.h"
+#include "runtime/slot_claim.h"
 
 namespace m3d {
 
@@ -64,7 +64,7 @@ class Transfer {
   bool retireSent();
   bool sendCopied();
   bool startChunk();
-  std::optional<uint64_t> admitChunk();
+  std::optional<uint64_t> admitChunk(bool borrows);
   bool startHostStage(Driver driver);
   Vector<Copy> hostCopies(const StagedChunk& staged) const;
   uint64_t threadsFor(const StagedChunk& staged);
@@ -75,6 +75,7 @@ class Transfer {
   Vector<Copy> bound_;  // The command's copies, if they name scratch memory.
   const uint64_t chunkBytes_;
   Chunker chunker_;
+  SlotClaim claim_;
   std::optional<Prefault> prefault_;
   std::optional<bool> poolWasWarm_;
 

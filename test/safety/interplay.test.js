@@ -2,7 +2,7 @@
 const assert = require('node:assert/strict');
 const { promisify } = require('node:util');
 const zlib = require('node:zlib');
-const { copy, copyBatch, view } = require('cuda-memcpy3d');
+const { copy, copyBatch, copySync, view } = require('cuda-memcpy3d');
 const { failCall, stallStream } = require('../../dist/testing');
 const { assertCode, sleep, watch } = require('./support/async');
 const { expectFilled, KiB, MiB } = require('./support/bytes');
@@ -47,7 +47,69 @@ isolated(__filename, 'interplay', (cell, deviceName) => {
     expectFilled((await volume.read()).data, 0);
   });
 
+  cell('an unrelated synchronous copy does not start a cancellable one', async ({ device }) => {
+    const volume = bytesOn(device, KiB);
+    const controller = new AbortController();
+    const filled = watch(volume.fill(9, { signal: controller.signal }));
+    copySync(...[0, 1].map(() => ({ data: new Uint8Array(4), shape: [4] })));
+    controller.abort();
+    assert.equal((await filled.done).error.name, 'AbortError');
+    expectFilled((await volume.read()).data, 0);
+  });
+
   if (deviceName !== 'simulated') return;
+
+  cell('an exposed stream hears of a failure ahead of its event', async ({ open }) => {
+    const device = open();
+    const [writer, exposed] = [device.createStream(), device.createStream()];
+    assert.ok(exposed.handle);
+    // Too large to be merged, so that the failure retires long after its event has passed.
+    const [other, from, to] = [0, 1, 2].map(() => bytesOn(device, 300 * KiB));
+    const resume = stallStream(writer);
+    const earlier = Array.from({ length: 200 }, () => other.fill(1, { stream: writer }));
+    failCall(device, 0);
+    const failed = watch(from.fill(9, { stream: writer }));
+    exposed.wait(writer.record());
+    const dependent = watch(copy(to, from, { stream: exposed }));
+    resume();
+    await Promise.all([...earlier, failed.done, dependent.done]);
+    assertCode(failed.error, 'CUDA_ERROR_UNKNOWN');
+    assertCode(dependent.error, 'CUDA_ERROR_UNKNOWN');
+  });
+
+  cell("a failure elsewhere does not block a stalled, exposed stream's calls", async ({ open }) => {
+    const [device, other] = [open(), open()];
+    const stream = device.createStream();
+    assert.ok(stream.handle);
+    const [volume, elsewhere] = [bytesOn(device, KiB), bytesOn(other, KiB)];
+    const resume = stallStream(stream);
+    const first = volume.fill(1, { stream });
+    failCall(other, 0);
+    const failed = watch(elsewhere.fill(1));
+    const second = volume.fill(2, { stream });
+    resume();
+    await Promise.all([first, second, failed.done]);
+    assertCode(failed.error, 'CUDA_ERROR_UNKNOWN');
+    expectFilled((await volume.read()).data, 2);
+  });
+
+  cell('a copy between two busy devices gets its turn', async ({ open }) => {
+    const devices = [open(), open()];
+    const [from, to] = devices.map((device) => bytesOn(device, 64 * KiB));
+    await from.fill(5);
+    let busy = true;
+    const load = devices.flatMap((device) => {
+      const volume = bytesOn(device, 256 * KiB);
+      return Array.from({ length: 100 }, async () => {
+        const stream = device.createStream();
+        while (busy) await Promise.all([volume.read({ stream }), volume.read({ stream })]);
+      });
+    });
+    await copy(to, from, { stream: devices[0].createStream() });
+    busy = false;
+    await Promise.all(load);
+    expectFilled((await to.read()).data, 5);
+  });
 
   cell('an upload that waits behind a download fails with it', async ({ device }) => {
     const [from, to] = [bytesOn(device, KiB), bytesOn(device, KiB)];

@@ -87,4 +87,18 @@ isolated(__filename, 'while the JavaScript thread is blocked', (cell) => {
       }
     }
   }
+
+  cell('downloads that wait for the event loop leave staging for the others', async ({ open }) => {
+    const device = open();
+    const volume = bytesOn(device, 2 * MiB);
+    await volume.fill(7);
+    const resizable = () => new Uint8Array(new ArrayBuffer(2 * MiB, { maxByteLength: 2 * MiB }));
+    const shared = hosts.shared(device, 2 * MiB);
+    const reads = [...Array.from({ length: 80 }, resizable), shared].map((out) =>
+      volume.read({ out, stream: device.createStream() }),
+    );
+    const arrived = spinUntilWritten(shared);
+    await Promise.all(reads);
+    assert.ok(arrived);
+  });
 });

@@ -302,11 +302,15 @@ class CudaBackend : public Backend {
   bool mayFree() {
     constexpr Micros kIdleWithin{1000};
     constexpr uint64_t kUnfreedShare = 16;
-    cu()->cuCtxSynchronize();
-    const Deadline start = Clock::now();
-    cu()->cuCtxSynchronize();
-    return Clock::now() - start < kIdleWithin ||
-           unfreedDeviceBytes_ > totalBytes_ / kUnfreedShare ||
+    const auto findsIdle = [&] {
+      const Deadline start = Clock::now();
+      cu()->cuCtxSynchronize();
+      return Clock::now() - start < kIdleWithin;
+    };
+    for (int attempt = 0; attempt < 2; ++attempt) {
+      if (findsIdle()) return true;
+    }
+    return unfreedDeviceBytes_ > totalBytes_ / kUnfreedShare ||
            unfreedHostBytes_ > physicalMemoryBytes() / kUnfreedShare;
   }
 
