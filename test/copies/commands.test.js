@@ -79,11 +79,12 @@ describeOnDevices('commands', (on) => {
     ]);
   });
 
-  onGpu('a copy between two devices is one staged transfer', () => {
+  // Two devices on one real GPU share its backend, which then reaches both sides.
+  onGpu('a copy between two devices is staged, unless they are the same GPU', () => {
     const other = on.own(on.open(SMALL_STAGING));
     const dst = on.own(other.allocVolume({ shape: SHAPE, dtype: 'uint8' }));
     expect(listCommands([{ dst, src: volumes(1)[0] }])).toEqual([
-      'staged: device+0 -> device+0, 32768 B',
+      `${on.name === 'cuda' ? 'kernel (simple words)' : 'staged'}: device+0 -> device+0, 32768 B`,
     ]);
   });
 });
