@@ -37,6 +37,7 @@ struct Allocation {
   // The backend whose queues can reach it. Null for memory that only the host can.
   std::shared_ptr<Backend> backend;
   std::function<void()> release;
+  bool isZero = false;                  // It was all zeros when it was handed out.
   bool onHeap = false;                  // Its pages are committed as they are first written.
   bool imported = false;                // From another process, and so perhaps on another GPU.
   std::atomic<bool> exported = false;   // Its address has left the library.

@@ -87,6 +87,7 @@ void CachingAllocator::keep(Block block) {
   if (block.allocation->exported || block.allocation->abandoned) return;
   const std::lock_guard lock(mutex_);
   FreeList& list = freeLists_[size_t(block.allocation->kind)];
+  block.allocation->isZero = false;
   const uint64_t capacity = block.capacity;
   if (capacity >= list.limit) return;
   while (list.bytes + capacity > list.limit || list.byAge.size() >= kMaxBlocks) {

@@ -21,7 +21,7 @@ class CachingAllocator : public std::enable_shared_from_this<CachingAllocator> {
   // Empties the caches of every device in the process, which may share a GPU or the host's memory.
   static void emptyAll();
 
-  // If `zeroed`, and the backend zeroes new memory, the result is zero. Otherwise it may be dirty.
+  // `zeroed` says that the caller will zero the result, unless that `isZero`.
   std::shared_ptr<Allocation> allocate(Kind kind, uint64_t bytes, bool zeroed);
   uint64_t cachedBytes(Kind kind) const;
   uint64_t cachedBytes() const;

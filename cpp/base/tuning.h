@@ -82,7 +82,7 @@ M3D_KNOB(maxChunkBytes, 4 * kMiB);
 // one.
 M3D_KNOB(chunksAtOnce, 3);
 // An upload reuses so little of the staging area that its slots stay in the cache.
-M3D_KNOB(uploadRingBytes, 8 * kMiB);
+M3D_KNOB(uploadRingBytes, 16 * kMiB);
 
 // Host loops
 
@@ -111,10 +111,10 @@ M3D_KNOB(maxPieceBytes, 128 * kKiB);
 M3D_KNOB(inlineBytes, 96 * kKiB);
 // The work that repays one more thread: if it must be woken, and if it is still spinning.
 M3D_KNOB(coldThreadBytes, 1 * kMiB);
-M3D_KNOB(warmThreadBytes, 48 * kKiB);
-// How often the thread governor decides, and how many threads it grants per 100 that were busy.
+M3D_KNOB(warmThreadBytes, 24 * kKiB);
+// How often the thread governor decides, and its percentage of the threads needed to grant.
 M3D_KNOB(governorBytes, 24 * kMiB);
-M3D_KNOB(governorPercent, 115);
+M3D_KNOB(governorPercent, 105);
 // Prefaulting leaves one core in so many to V8's collector, which would otherwise pause for longer.
 M3D_KNOB(threadsPerCollectorCore, 4);
 // A call with this much host work wakes the engine thread at once.

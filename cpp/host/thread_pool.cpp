@@ -2,47 +2,54 @@
 
 #include <algorithm>
 #include <array>
+#include <cassert>
 #include <condition_variable>
+#include <span>
 #include <utility>
-#include <vector>
 
+#include "base/clock.h"
 #include "base/tuning.h"
 #include "platform/threads.h"
 
 namespace m3d {
-namespace {
 
 // A loop that wants n helpers gets threads 0 to n - 1, so the others can stay asleep.
-class Pool {
+class ThreadPool {
  public:
-  void add(std::shared_ptr<ParallelFor> loop, uint64_t helpers) {
-    helpers = grow(std::min(helpers, kMaxThreads));
-    {
-      const std::lock_guard lock(mutex_);
-      loops_.push_back({std::move(loop), helpers});
-      // A thread that has not seen an earlier call yet must still be woken for it.
-      for (const Posted& posted : loops_) {
-        if (posted.loop->hasUnclaimed()) helpers = std::max(helpers, posted.helpers);
-      }
-      wanted_ = helpers;
-      ++calls_;
-    }
-    wake(0);
+  // Never destroyed: its threads outlive static destructors.
+  static ThreadPool& instance() {
+    static ThreadPool& pool = *new ThreadPool;
+    return pool;
   }
 
-  void remove(const ParallelFor& loop) {
-    const std::lock_guard lock(mutex_);
-    std::erase_if(loops_, [&](const Posted& posted) { return posted.loop.get() == &loop; });
+  // Null if all are taken.
+  JobSlot* takeSlot() {
+    for (size_t index = 0; index < slots_.size(); ++index) {
+      if (slots_[index].taken_ || slots_[index].taken_.exchange(true)) continue;
+      for (size_t used = usedSlots_; used <= index;)
+        usedSlots_.compare_exchange_weak(used, index + 1);
+      return &slots_[index];
+    }
+    return nullptr;
+  }
+
+  // Sends threads to a slot that has been filled.
+  void call(JobSlot& slot, uint64_t helpers) {
+    slot.turn_ = calls_.load();
+    slot.helpers_ = helpers = grow(std::min(helpers, kMaxThreads));
+    // A thread that has not seen an earlier call yet must still be woken for it.
+    for (const JobSlot& other : usedSlots()) {
+      if (const uint64_t its = other.helpers_; its > helpers && other.hasUnclaimed()) helpers = its;
+    }
+    wanted_ = helpers;
+    ++calls_;
+    wake(0);
   }
 
  private:
   static constexpr uint64_t kMaxThreads = 63;
   static constexpr uint64_t kWakesPerThread = 3;
 
-  struct Posted {
-    std::shared_ptr<ParallelFor> loop;
-    uint64_t helpers;
-  };
   struct alignas(64) Sleeper {
     std::mutex mutex;
     std::condition_variable woken;
@@ -71,12 +78,15 @@ class Pool {
     sleeper.woken.notify_one();
   }
 
-  std::shared_ptr<ParallelFor> oldestFor(uint64_t index) {
-    const std::lock_guard lock(mutex_);
-    for (const auto& [loop, helpers] : loops_) {
-      if (index < helpers && loop->hasUnclaimed()) return loop;
+  std::span<JobSlot> usedSlots() { return std::span(slots_).first(usedSlots_); }
+
+  JobSlot* oldestFor(uint64_t index) {
+    JobSlot* oldest = nullptr;
+    for (JobSlot& slot : usedSlots()) {
+      if (index >= slot.helpers_ || !slot.hasUnclaimed()) continue;
+      if (oldest == nullptr || slot.turn_ < oldest->turn_) oldest = &slot;
     }
-    return nullptr;
+    return oldest;
   }
 
   void awaitCall(uint64_t index, uint64_t seen) {
@@ -97,8 +107,8 @@ class Pool {
       const uint64_t seen = calls_;
       // A wake is a system call, so the threads pass it on as a tree.
       for (uint64_t k = 1; k <= kWakesPerThread; ++k) wake(index * kWakesPerThread + k);
-      if (const auto loop = oldestFor(index)) {
-        loop->help(UINT64_MAX);
+      if (JobSlot* slot = oldestFor(index)) {
+        slot->help(UINT64_MAX);
       } else {
         awaitCall(index, seen);
       }
@@ -107,44 +117,40 @@ class Pool {
 
   std::mutex growing_;
   std::atomic<uint64_t> started_ = 0;
-  alignas(64) SpinningMutex mutex_;
-  std::vector<Posted> loops_;  // Oldest first.
+  std::atomic<size_t> usedSlots_ = 0;  // None past these has ever been taken.
+  std::array<JobSlot, 128> slots_;
   alignas(64) std::atomic<uint64_t> calls_ = 0;
   std::atomic<uint64_t> wanted_ = 0;
   std::array<Sleeper, kMaxThreads> sleepers_;
 };
 
-// Never destroyed: its threads outlive static destructors.
-Pool& pool() {
-  static Pool& instance = *new Pool;
-  return instance;
+bool JobSlot::help(uint64_t most) {
+  uint64_t made = 0;
+  for (int64_t claim = 0; made < most && (claim = unclaimed_--) > 0; ++made)
+    (*body_)(count_ - claim);
+  if (made > 0) finished_ += made;
+  return made > 0;
 }
 
-}  // namespace
-
-void ParallelFor::post(uint64_t helpers) {
+bool ParallelFor::post(uint64_t helpers) {
+  assert(slot_ == nullptr);
+  slot_ = ThreadPool::instance().takeSlot();
+  if (slot_ == nullptr) return false;
   const uint64_t left = count_ - finished_;
-  unclaimed_ = static_cast<int64_t>(left);
-  inPool_ = helpers > 0 && left > 1;
-  if (inPool_) pool().add(shared_from_this(), std::min(helpers, left - 1));
+  slot_->count_ = count_;
+  slot_->body_ = &body_;
+  slot_->finished_ = finished_;
+  slot_->unclaimed_ = static_cast<int64_t>(left);
+  if (helpers > 0 && left > 1) ThreadPool::instance().call(*slot_, std::min(helpers, left - 1));
+  return true;
 }
 
 void ParallelFor::pause() {
-  const int64_t left = unclaimed_.exchange(kPaused);
-  if (left <= kPaused) return;
-  const uint64_t claimed = count_ - std::max<int64_t>(left, 0);
-  for (SpinWait spin; finished_ != claimed;) spin();
-  if (std::exchange(inPool_, false)) pool().remove(*this);
-}
-
-bool ParallelFor::help(uint64_t most) {
-  const Deadline start = Clock::now();
-  uint64_t made = 0;
-  for (int64_t claim = 0; made < most && (claim = unclaimed_--) > 0; ++made) body_(count_ - claim);
-  if (made == 0) return false;
-  busyTicks_ += (Clock::now() - start).count();
-  finished_ += made;
-  return true;
+  if (slot_ == nullptr) return;
+  finished_ = count_ - std::max<int64_t>(slot_->unclaimed_.exchange(0), 0);
+  for (SpinWait spin; slot_->finished_ != finished_;) spin();
+  slot_->helpers_ = 0;
+  std::exchange(slot_, nullptr)->taken_ = false;
 }
 
 }  // namespace m3d

@@ -10,7 +10,7 @@ namespace {
 std::shared_ptr<Memory> own(const Call& call, Device& device,
                             std::shared_ptr<Allocation> allocation, bool zeroed) {
   auto memory = device.own(std::move(allocation));
-  if (zeroed && memory->size > 0 && !device.backend->zeroesNewMemory()) {
+  if (zeroed && memory->size > 0 && !memory->allocation->isZero) {
     Engine& engine = call.session.engine;
     Stream& stream = device.privateStream;
     const auto batch = makeRecycled<Batch>(Batch{{zeroFill(*memory)}, {memory}});
@@ -53,7 +53,7 @@ class PinnedAllocation : public Napi::AsyncWorker {
     const ExitGuard guard;
     try {
       allocation_ = device_->allocator->allocate(Kind::kPinned, bytes_, zeroed_);
-      if (zeroed_ && !device_->backend->zeroesNewMemory()) {
+      if (zeroed_ && !allocation_->isZero) {
         std::memset(reinterpret_cast<void*>(allocation_->address), 0, bytes_);
       }
     } catch (const m3d::Error& error) {

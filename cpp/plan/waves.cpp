@@ -14,7 +14,7 @@ namespace {
 struct Region {
   uintptr_t space;
   Range range;
-  bool written;
+
   Frame frame{range.begin};
   uint64_t boxes = 0;
   Point extentSum{};
@@ -23,30 +23,40 @@ struct Region {
   auto key() const { return std::pair(space, range.begin); }
 };
 
-Vector<Region> writtenRegions(std::span<const Copy> copies) {
-  Vector<Region> all;
-  std::array<const Memory*, 2> last{};
-  for (const Copy& copy : copies) {
-    for (const Side side : kSides) {
-      const Memory* memory = copy.memory[side];
-      if (memory == nullptr || std::exchange(last[side], memory) == memory) continue;
-      all.push_back({memory->addressSpace(),
-                     {memory->address, memory->address + memory->size},
-                     side == kDst});
-    }
-  }
+Vector<Region> merged(Vector<Region> all) {
   std::ranges::sort(all, {}, &Region::key);
-  Vector<Region> merged;
+  Vector<Region> regions;
   for (const Region& region : all) {
-    if (merged.empty() || merged.back().space != region.space ||
-        !merged.back().range.meets(region.range)) {
-      merged.push_back(region);
+    if (regions.empty() || regions.back().space != region.space ||
+        !regions.back().range.meets(region.range)) {
+      regions.push_back(region);
     }
-    merged.back().range.end = std::max(merged.back().range.end, region.range.end);
-    merged.back().written |= region.written;
+    regions.back().range.end = std::max(regions.back().range.end, region.range.end);
   }
-  std::erase_if(merged, [](const Region& region) { return !region.written; });
-  return merged;
+  return regions;
+}
+
+// The destinations, with the sources that overlap them. No other source can cause a hazard.
+Vector<Region> writtenRegions(std::span<const Copy> copies) {
+  const auto forEachMemory = [&](Side side, auto visit) {
+    const Memory* last = nullptr;
+    for (const Copy& copy : copies) {
+      const Memory* memory = copy.memory[side];
+      if (memory == nullptr || std::exchange(last, memory) == memory) continue;
+      visit(memory->addressSpace(), Range{memory->address, memory->address + memory->size});
+    }
+  };
+  Vector<Region> all;
+  forEachMemory(kDst, [&](uintptr_t space, Range range) { all.push_back({space, range}); });
+  const Vector<Region> written = all = merged(std::move(all));
+  forEachMemory(kSrc, [&](uintptr_t space, Range range) {
+    const auto after =
+        std::ranges::lower_bound(written, std::pair(space, range.end), {}, &Region::key);
+    if (after != written.begin() && after[-1].space == space && after[-1].range.meets(range)) {
+      all.push_back({space, range});
+    }
+  });
+  return all.size() == written.size() ? written : merged(std::move(all));
 }
 
 Region* regionOf(Vector<Region>& regions, const Memory* memory) {

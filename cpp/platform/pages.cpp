@@ -10,6 +10,24 @@ namespace m3d {
 
 uint64_t physicalMemoryBytes() { return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE); }
 
+uint64_t mapHugePages(uint64_t bytes) {
+  void* mapping = mmap(nullptr, bytes + kHugePageBytes, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapping == MAP_FAILED) return 0;
+  const auto start = reinterpret_cast<uint64_t>(mapping);
+  const uint64_t address = roundUp(start, kHugePageBytes);
+  if (address > start) unmapPages(start, address - start);
+  unmapPages(address + bytes, start + kHugePageBytes - address);
+  madvise(reinterpret_cast<void*>(address), bytes, MADV_DONTFORK);
+  adviseHugePages(address, address + bytes);
+  touchPages(address, address + bytes);
+  return address;
+}
+
+void unmapPages(uint64_t address, uint64_t bytes) {
+  munmap(reinterpret_cast<void*>(address), bytes);
+}
+
 void adviseHugePages(uint64_t begin, uint64_t end, bool huge) {
   begin = roundUp(begin, kHugePageBytes);
   end -= end % kHugePageBytes;

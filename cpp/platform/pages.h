@@ -10,6 +10,11 @@ inline constexpr uint64_t kHugePageBytes = 2 * kMiB;
 
 uint64_t physicalMemoryBytes();
 
+// Zeroed and faulted in, as huge pages where the system allows. A child process does not inherit
+// them. `bytes` is a multiple of kHugePageBytes. Returns 0 if there is no room.
+uint64_t mapHugePages(uint64_t bytes);
+void unmapPages(uint64_t address, uint64_t bytes);
+
 // Says whether the whole huge pages between two addresses should be faulted in as such.
 void adviseHugePages(uint64_t begin, uint64_t end, bool huge = true);
 // Faults pages in, by writing a zero to each.

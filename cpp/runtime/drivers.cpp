@@ -24,12 +24,12 @@ Drivers::Drivers(Scheduler& scheduler, std::function<void()> wakeLoop)
 
 // Copies some pieces, if there are any, and lets another thread take the lock meanwhile.
 bool Drivers::help(Lock& lock, Driver driver) {
-  const std::shared_ptr<ParallelFor> loop = scheduler_.hostQueue.loopToHelp();
+  JobSlot* slot = scheduler_.hostQueue.slotToHelp();
   lock.unlock();
   bool helped = false;
-  if (loop) {
+  if (slot != nullptr) {
     const Deadline until = Clock::now() + kHelpTime;
-    while (loop->help(1)) {
+    while (slot->help(1)) {
       helped = true;
       if (Clock::now() >= until) break;
     }

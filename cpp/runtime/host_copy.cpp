@@ -47,7 +47,7 @@ HostJob::Spec HostCopy::asJob(uint64_t threads) {
     move(copies_[part - parts_.begin()],
          part->pieces.tile(piece + part->pieces.count() - part->end));
   };
-  return {std::make_shared<ParallelFor>(pieces, movePiece), memories(), cost_, threads};
+  return {pieces, movePiece, memories(), cost_, threads};
 }
 
 }  // namespace m3d

@@ -6,7 +6,10 @@ namespace m3d {
 
 HostJob::HostJob(HostQueue& queue, Spec spec, int priority, Task& waiter)
     : queue_(queue),
-      spec_(std::move(spec)),
+      memories_(std::move(spec.memories)),
+      cost_(spec.cost),
+      threads_(spec.threads),
+      loop_(spec.pieces, std::move(spec.runPiece)),
       place_(priority, ++queue.arrivalCount_),
       waiter_(waiter) {
   queue.arrivals_.emplace(place_, this);
@@ -35,16 +38,16 @@ bool HostQueue::advance(Driver driver) {
   bool moved = false;
   for (size_t index = posted_.size(); index-- > 0;) {
     HostJob& job = *posted_[index];
-    if (!job.spec_.loop->done()) continue;
+    if (!job.loop_.done()) continue;
     lastEnd_ = Clock::now();
-    governor.jobEnded(job.spec_.cost, job.spec_.loop->busyTime(), lastEnd_);
     end(job);
+    governor.jobEnded(job.cost_, lastEnd_);
     moved = true;
   }
   while (!arrivals_.empty()) {
     auto arrival = arrivals_.extract(arrivals_.begin());
     HostJob& job = *arrival.mapped();
-    job.borrows_ = std::ranges::any_of(job.spec_.memories, isBorrowed);
+    job.borrows_ = std::ranges::any_of(job.memories_, isBorrowed);
     if (job.borrows_) ++borrowedJobs_;
     (job.borrows_ ? borrowed_ : stable_).insert(std::move(arrival));
   }
@@ -52,17 +55,23 @@ bool HostQueue::advance(Driver driver) {
     const bool borrows = driver == Driver::kJavaScript && !borrowed_.empty() &&
                          (stable_.empty() || borrowed_.begin()->first < stable_.begin()->first);
     Line& line = borrows ? borrowed_ : stable_;
-    if (line.empty()) break;
-    post(*line.extract(line.begin()).mapped());
+    if (line.empty() || !post(*line.begin()->second)) break;
   }
+  if (posted_.empty() != governor.isStarved()) governor.setStarved(posted_.empty(), Clock::now());
   return moved;
 }
 
-void HostQueue::post(HostJob& job) {
-  if (job.borrows_) job.error_ = borrowingError(job.spec_.memories);
-  if (job.error_) return end(job);
+// False if the job has to stay in its line.
+bool HostQueue::post(HostJob& job) {
+  if (job.borrows_) job.error_ = borrowingError(job.memories_);
+  if (job.error_) {
+    end(job);
+    return true;
+  }
+  if (!job.loop_.post(governor.grant(job.threads_) - 1)) return false;
+  (job.borrows_ ? borrowed_ : stable_).erase(job.place_);
   posted_.push_back(&job);
-  job.spec_.loop->post(governor.grant(job.spec_.threads) - 1);
+  return true;
 }
 
 void HostQueue::end(HostJob& job) {
@@ -72,7 +81,7 @@ void HostQueue::end(HostJob& job) {
 }
 
 void HostQueue::remove(HostJob& job) {
-  job.spec_.loop->pause();
+  job.loop_.pause();
   std::erase(posted_, &job);
   for (Line* line : {&arrivals_, &stable_, &borrowed_}) line->erase(job.place_);
   if (job.borrows_) --borrowedJobs_;
@@ -83,17 +92,17 @@ void HostQueue::pauseBorrowed() {
   for (size_t index = posted_.size(); index-- > 0;) {
     HostJob& job = *posted_[index];
     if (!job.borrows_) continue;
-    job.spec_.loop->pause();
+    job.loop_.pause();
     posted_.erase(posted_.begin() + static_cast<ptrdiff_t>(index));
     borrowed_.emplace(job.place_, &job);
-    if (job.spec_.loop->done()) end(job);
+    if (job.loop_.done()) end(job);
   }
   if (hasBorrowed()) governor.interrupt();
 }
 
-std::shared_ptr<ParallelFor> HostQueue::loopToHelp() const {
+JobSlot* HostQueue::slotToHelp() const {
   for (const HostJob* job : posted_) {
-    if (job->spec_.loop->hasUnclaimed()) return job->spec_.loop;
+    if (job->loop_.slot()->hasUnclaimed()) return job->loop_.slot();
   }
   return nullptr;
 }

@@ -20,7 +20,8 @@ class HostQueue;
 class HostJob {
  public:
   struct Spec {
-    std::shared_ptr<ParallelFor> loop;
+    uint64_t pieces;
+    std::function<void(uint64_t)> runPiece;
     Vector<const Memory*> memories;  // Those that it touches.
     uint64_t cost;
     uint64_t threads;
@@ -40,7 +41,10 @@ class HostJob {
   using Place = std::pair<int, uint64_t>;  // Priority, arrival.
 
   HostQueue& queue_;
-  const Spec spec_;
+  const Vector<const Memory*> memories_;
+  const uint64_t cost_;
+  const uint64_t threads_;
+  ParallelFor loop_;
   const Place place_;
   Task& waiter_;
   bool borrows_ = false;
@@ -70,7 +74,7 @@ class HostQueue {
   bool advance(Driver driver);
   void pauseBorrowed();
   // Where the driving thread can help, if anywhere.
-  std::shared_ptr<ParallelFor> loopToHelp() const;
+  JobSlot* slotToHelp() const;
 
   ThreadGovernor governor;
 
@@ -80,7 +84,7 @@ class HostQueue {
 
   void remove(HostJob& job);
   void end(HostJob& job);
-  void post(HostJob& job);
+  bool post(HostJob& job);
 
   uint64_t arrivalCount_ = 0;
   // Not sorted into a line at once, since the call that made one may go on to hold its buffer.

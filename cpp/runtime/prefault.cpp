@@ -32,9 +32,9 @@ bool Prefault::hasReached(uint64_t address) {
       const uint64_t start = first + page * kHugePageBytes;
       touchPages(std::max(start, step.begin), std::min(start + kHugePageBytes, step.end));
     };
-    auto loop = std::make_shared<ParallelFor>(ceilDiv(target_ - first, kHugePageBytes), touch);
-    job_.emplace(queue_, HostJob::Spec{std::move(loop), {}, target_ - reached_, threads_},
-                 priority_, waiter_);
+    const uint64_t pages = ceilDiv(target_ - first, kHugePageBytes);
+    job_.emplace(queue_, HostJob::Spec{pages, touch, {}, target_ - reached_, threads_}, priority_,
+                 waiter_);
   }
   return address <= reached_;
 }

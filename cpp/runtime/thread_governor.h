@@ -10,12 +10,16 @@ namespace m3d {
 
 // Limits host threads to those that the link keeps busy, since any more would only spin.
 //
-// Transfers start with all their threads. While any is under way, the governor measures how many
-// were busy on average and grants a few more. If the host is the bottleneck all are busy, and so
-// their number grows.
+// Transfers start with all their threads. While any is under way, the governor measures the share
+// of the time in which the threads had work, and grants a little more than that share of them. If
+// the host is the bottleneck they always have work, and so their number grows.
 class ThreadGovernor {
  public:
-  uint64_t grant(uint64_t wanted) { return granted_ = std::min(wanted, limit_); }
+  uint64_t grant(uint64_t wanted) {
+    const uint64_t threads = std::min(wanted, limit_);
+    mostGranted_ = std::max(mostGranted_, threads);
+    return threads;
+  }
 
   void transferStarted() { ++transfers_; }
   void transferEnded() {
@@ -26,32 +30,39 @@ class ThreadGovernor {
   // The threads are about to stand still for another reason than the link.
   void interrupt() { windowStart_ = kNever; }
 
-  void jobEnded(uint64_t cost, Clock::duration busy, Deadline now) {
+  bool isStarved() const { return starvedSince_ != kNever; }
+  void setStarved(bool starved, Deadline now) {
+    if (isStarved()) starvedTime_ += now - starvedSince_;
+    starvedSince_ = starved ? now : kNever;
+  }
+
+  void jobEnded(uint64_t cost, Deadline now) {
     if (windowStart_ == kNever) return startWindow(now);
     cost_ += cost;
-    busy_ += busy;
-    if (cost_ < tuning::governorBytes()) return;
-    const double busyThreads =
-        std::chrono::duration<double>(busy_) / (now - windowStart_ + Micros(1));
-    const double needed = busyThreads * static_cast<double>(tuning::governorPercent()) / 100;
-    // The last term pays for the driving thread, which also issues the chunks.
-    limit_ = std::max(static_cast<uint64_t>(std::ceil(needed + 0.3)), ceilDiv(granted_, 2));
+    if (cost_ < tuning::governorBytes() || mostGranted_ == 0) return;
+    const double busy =
+        1 - std::chrono::duration<double>(starvedTime_) / (now - windowStart_ + Micros(1));
+    const double share = busy * static_cast<double>(tuning::governorPercent()) / 100;
+    const auto needed = static_cast<uint64_t>(std::ceil(share * static_cast<double>(mostGranted_)));
+    limit_ = std::max({needed, share < 1 ? ceilDiv(mostGranted_, 2) : limit_});
     startWindow(now);
   }
 
  private:
   void startWindow(Deadline now) {
     windowStart_ = now;
-    cost_ = 0;
-    busy_ = {};
+    cost_ = mostGranted_ = 0;
+    starvedTime_ = {};
   }
 
   uint64_t limit_ = UINT64_MAX;
-  uint64_t granted_ = 1;
+
   uint64_t transfers_ = 0;
   Deadline windowStart_ = kNever;
   uint64_t cost_ = 0;
-  Clock::duration busy_{};
+  uint64_t mostGranted_ = 0;
+  Deadline starvedSince_ = kNever;
+  Clock::duration starvedTime_{};
 };
 
 }  // namespace m3d

@@ -348,7 +348,7 @@ TEST_CASE("shutDown in mid-copy stops every thread and lets go of all memory") {
     CHECK(onDevice.use_count() == 1);
     for (const auto& stream : streams) {
       CHECK(stream->idle());
-      CHECK(stream->lane.client.heldBytes == 0);
+      CHECK(stream->lane.heldBytes == 0);
     }
     // Time for a thread that was left running to fault.
     std::this_thread::sleep_for(Micros(1000));

@@ -12,7 +12,7 @@ constexpr uint64_t kChunk = 64 * kKiB;
 
 struct FakeStream : Task {
   FakeStream(RunQueue& queue, Staging& staging, int priority)
-      : Task(queue), staging(staging), client{priority} {}
+      : Task(queue), staging(staging), priority(priority) {}
 
   bool advance(Driver) override {
     woken = true;
@@ -21,21 +21,36 @@ struct FakeStream : Task {
   bool polls() const override { return false; }
   bool idle() const override { return false; }
 
-  bool tryTake(uint64_t bytes, Side hostSide = kSrc) {
-    if (!staging.admits(client, bytes, *this)) return false;
-    slots.push_back(staging.take(client, bytes, hostSide));
+  bool tryTake(uint64_t bytes, Side hostSide = kSrc, bool borrows = false) {
+    static uint64_t arrivals = 0;
+    const Staging::Need need{place.value_or(Staging::Place{priority, ++arrivals}), bytes, borrows};
+    const Staging::Answer answer = staging.ask(need, held);
+    if (answer == Staging::Answer::kWaitInLine) {
+      place = need.place;
+      staging.joinLine(need, *this);
+      return false;
+    }
+    leaveLine();
+    if (answer != Staging::Answer::kGranted) return false;
+    slots.push_back(staging.take(held, bytes, hostSide, borrows));
     return true;
   }
 
+  void leaveLine() {
+    if (place) staging.leaveLine(*std::exchange(place, std::nullopt));
+  }
+
   Staging& staging;
-  Staging::Client client;
+  const int priority;
+  uint64_t held = 0;
+  std::optional<Staging::Place> place;
   std::vector<std::unique_ptr<Staging::Slot>> slots;
   bool woken = false;
 };
 
 struct Area {
   ~Area() {
-    for (const auto& stream : streams) staging.leaveLine(stream->client);
+    for (const auto& stream : streams) stream->leaveLine();
     for (const auto& stream : streams) stream->slots.clear();
   }
 
@@ -86,9 +101,9 @@ TEST_CASE_FIXTURE(Area, "staging slots stay inside the area and apart, and all o
   CHECK(taken > 500);
 
   for (const auto& stream : streams) {
-    staging.leaveLine(stream->client);
+    stream->leaveLine();
     stream->slots.clear();
-    CHECK(stream->client.heldBytes == 0);
+    CHECK(stream->held == 0);
   }
   CHECK(streams[0]->tryTake(kMiB));
 }
@@ -98,8 +113,8 @@ TEST_CASE_FIXTURE(Area, "a stream holds no more staging than it leaves free") {
     FakeStream& stream = addStream();
     while (stream.tryTake(kChunk)) {
     }
-    CHECK(stream.client.heldBytes == free / 2);
-    CHECK_FALSE_MESSAGE(stream.client.place.has_value(), "it waits for its own slots, not in line");
+    CHECK(stream.held == free / 2);
+    CHECK_FALSE_MESSAGE(stream.place.has_value(), "it waits for its own slots, not in line");
   }
 }
 
@@ -132,11 +147,23 @@ TEST_CASE_FIXTURE(Area, "a stream that waits for staging is overtaken only by a 
   CHECK_FALSE(small.tryTake(kChunk));
   while (urgent.tryTake(kChunk)) {
   }
-  CHECK(urgent.client.heldBytes == kMiB / 4);
+  CHECK(urgent.held == kMiB / 4);
 
-  staging.leaveLine(large.client);
+  large.leaveLine();
   CHECK(wasWoken(small));
   CHECK(small.tryTake(kChunk));
+}
+
+TEST_CASE_FIXTURE(Area, "borrowed memory gets half of staging, and its line holds up no other") {
+  for (uint64_t held = 0; held < kMiB / 2; held += kChunk)
+    REQUIRE(addStream().tryTake(kChunk, kDst, true));
+  FakeStream& borrower = addStream(-1);
+  CHECK_FALSE(borrower.tryTake(kChunk, kDst, true));
+  CHECK(addStream().tryTake(kChunk));
+
+  streams.front()->slots.clear();
+  CHECK(wasWoken(borrower));
+  CHECK(borrower.tryTake(kChunk, kDst, true));
 }
 
 TEST_CASE_FIXTURE(Area, "uploads reuse their slot, and downloads go round the area") {
@@ -151,11 +178,10 @@ TEST_CASE_FIXTURE(Area, "uploads reuse their slot, and downloads go round the ar
 }
 
 TEST_CASE_FIXTURE(Area, "chunks shrink as the staging area fills") {
-  const Staging::Client& client = addStream().client;
   const uint64_t best = staging.bestChunkBytes(64 * kMiB, kDst);
-  CHECK(staging.fittingChunkBytes(best, client) == best);
+  CHECK(staging.fittingChunkBytes(best, 0) == best);
   REQUIRE(addStream().tryTake(kMiB - kChunk));
-  const uint64_t fitting = staging.fittingChunkBytes(best, client);
+  const uint64_t fitting = staging.fittingChunkBytes(best, 0);
   CHECK(fitting < kChunk);
   CHECK(std::has_single_bit(fitting));
 }

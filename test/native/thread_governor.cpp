@@ -9,19 +9,23 @@ namespace {
 struct Governed {
   Governed() {
     governor.transferStarted();
-    governor.jobEnded(0, {}, now);
+    governor.jobEnded(0, now);
   }
 
-  // Ends a job that kept so many threads busy, and returns the next grant.
-  uint64_t afterJob(uint64_t busyThreads, uint64_t cost = tuning::governorBytes()) {
+  // Ends a job that the link would keep so many threads busy with, and returns the next grant.
+  uint64_t afterJob(uint64_t neededThreads, uint64_t cost = tuning::governorBytes()) {
     constexpr Micros kLength{10'000};
+    const uint64_t granted = governor.grant(16);
+    governor.setStarved(true, now);
+    governor.setStarved(false,
+                        now + kLength - kLength * std::min(neededThreads, granted) / granted);
     now += kLength;
-    governor.jobEnded(cost, kLength * busyThreads, now);
+    governor.jobEnded(cost, now);
     return governor.grant(16);
   }
 
-  void settleAt(uint64_t busyThreads) {
-    for (int window = 0; window < 5; ++window) afterJob(busyThreads);
+  void settleAt(uint64_t neededThreads) {
+    for (int window = 0; window < 5; ++window) afterJob(neededThreads);
   }
 
   ThreadGovernor governor;

@@ -31,7 +31,8 @@ isolated(__filename, 'fairness', (cell) => {
       [16, MiB],
     ]) {
       cell(`${count} streams with three ${name} in flight get even shares`, async ({ open }) => {
-        const SHARE = 12;
+        // Enough turns that a thread which the system holds up for a moment does not decide.
+        const SHARE = Math.max(12, 1600 / count);
         const { lanes, start } = gatedLanes(open(), Array(count).fill(0), job, byteLength);
         const finished = Array(count).fill(0);
         let left = count * SHARE;

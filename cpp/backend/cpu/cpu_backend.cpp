@@ -26,6 +26,7 @@ std::shared_ptr<Allocation> CpuBackend::allocate(Kind kind, uint64_t bytes) {
   }
   auto allocation = allocateOnHeap(kind, bytes, [used = used_, bytes] { *used -= bytes; });
   *used_ += bytes;
+  allocation->isZero = !simulatesGpu_;
   if (simulatesGpu_) {
     allocation->backend = shared_from_this();
     std::memset(reinterpret_cast<void*>(allocation->address), 0xa5, std::min(bytes, kMiB));

@@ -36,6 +36,7 @@ inline constexpr int kPointerIsManaged = 8;
 inline constexpr int kPointerOrdinal = 9;
 inline constexpr int kComputeMajor = 75;
 inline constexpr int kConcurrentManagedAccess = 89;
+inline constexpr int kRegistersAtHostAddress = 91;
 
 // The source and the destination fields of CUDA_MEMCPY3D have one layout.
 struct CopyEnd {
@@ -90,6 +91,7 @@ using Ipc = std::array<uint8_t, 64>;
   X(cuMemAlloc_v2, Pointer*, size_t)                                                              \
   X(cuMemAllocManaged, Pointer*, size_t, unsigned)                                                \
   X(cuMemFree_v2, Pointer)                                                                        \
+  X(cuMemFreeAsync, Pointer, Handle)                                                              \
   X(cuMemHostAlloc, Pointer*, size_t, unsigned)                                                   \
   X(cuMemFreeHost, Pointer)                                                                       \
   X(cuMemHostRegister_v2, Pointer, size_t, unsigned)                                              \

@@ -39,6 +39,8 @@ static_assert(kPointerIsManaged == CU_POINTER_ATTRIBUTE_IS_MANAGED);
 static_assert(kPointerOrdinal == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL);
 static_assert(kComputeMajor == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
 static_assert(kConcurrentManagedAccess == CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS);
+static_assert(kRegistersAtHostAddress ==
+              CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM);
 static_assert(ArrayShape::kLayered == CUDA_ARRAY3D_LAYERED &&
               ArrayShape::kCubemap == CUDA_ARRAY3D_CUBEMAP);
 static_assert(ArrayShape::kSurface == CUDA_ARRAY3D_SURFACE_LDST &&

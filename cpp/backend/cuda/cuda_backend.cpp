@@ -4,7 +4,7 @@
 #include <mutex>
 
 #include "backend/cuda/cuda_queue.h"
-#include "backend/reclaimer.h"
+#include "backend/cuda/cuda_releaser.h"
 #include "kernels_ptx.h"
 #include "platform/pages.h"
 
@@ -28,6 +28,7 @@ class CudaBackend : public Backend {
            ".x; use a GPU of 7.0 or later");
     }
     check(driver().cuDevicePrimaryCtxRetain(&context_.handle, deviceAt(ordinal)), "open the GPU");
+    releaser_.emplace(context_.handle, describeGpu(ordinal).totalBytes);
     Handle module = 0;
     check(cu()->cuModuleLoadData(&module, kKernelsPtx), "load the copy kernels");
     check(cu()->cuModuleGetFunction(&context_.copySimple, module, "copySimple"), "find a kernel");
@@ -52,20 +53,17 @@ class CudaBackend : public Backend {
   MemoryInfo memoryInfo() override {
     MemoryInfo info{};
     check(cu()->cuMemGetInfo_v2(&info.free, &info.total), "query the GPU's memory");
-    info.free = std::min(info.free + unfreedDeviceBytes_, info.total);
+    info.free = std::min(info.free + releaser_->unfreedDeviceBytes(), info.total);
     return info;
   }
 
   std::shared_ptr<Allocation> allocate(Kind kind, uint64_t bytes) override {
     // The kernel reads whole words.
-    const Pointer address = allocateFromDriver(kind, roundUp(std::max<uint64_t>(bytes, 1), 16));
-    auto allocation = reachable(kind, address, bytes);
-    allocation->release = [=, this] {
-      auto& unfreed = kind == Kind::kPinned ? unfreedHostBytes_ : unfreedDeviceBytes_;
-      later(unfreed, bytes, [=, this] { freeToDriver(kind, address); });
-    };
+    checkRoom(kind, bytes);
+    auto allocation = kind == Kind::kPinned ? allocateRegistered(bytes) : nullptr;
+    if (!allocation) allocation = allocateFromDriver(kind, bytes);
     const std::lock_guard lock(mutex_);
-    ours_[address] = allocation;
+    ours_[allocation->address] = allocation;
     return allocation;
   }
 
@@ -82,13 +80,13 @@ class CudaBackend : public Backend {
     check(result, "pin the buffer");
     auto allocation = pinnedAt(address, bytes);
     allocation->release = [=, this, owner = std::move(owner)]() mutable {
-      later(unfreedHostBytes_, bytes,
-            [=, owner = std::move(owner)] { driver().cuMemHostUnregister(address); });
+      releaser_->whenIdle(Kind::kPinned, bytes,
+                          [=, owner = std::move(owner)] { driver().cuMemHostUnregister(address); });
     };
     return allocation;
   }
 
-  void awaitReleases() override { reclaimer_.flush(); }
+  void awaitReleases() override { releaser_->flush(); }
 
   std::vector<std::shared_ptr<Allocation>> createArray(const ArrayShape& shape,
                                                        uint64_t levels) override {
@@ -107,8 +105,8 @@ class CudaBackend : public Backend {
           "create the array");
     const auto parent = reachable(Kind::kArray, 0, 0);
     parent->release =
-        releaser(levels == 0 ? driver().cuArrayDestroy : driver().cuMipmappedArrayDestroy, whole,
-                 shape.bytes());
+        later(levels == 0 ? driver().cuArrayDestroy : driver().cuMipmappedArrayDestroy, whole,
+              shape.bytes());
 
     std::vector<std::shared_ptr<Allocation>> arrays;
     for (uint64_t level = 0; level < std::max<uint64_t>(levels, 1); ++level) {
@@ -122,7 +120,7 @@ class CudaBackend : public Backend {
       }
       const ResourceDescriptor resource{0, array->arrayHandle, {}, 0};
       check(cu()->cuSurfObjectCreate(&array->surface, &resource), "create a surface");
-      array->release = [parent, destroy = releaser(driver().cuSurfObjectDestroy, array->surface)] {
+      array->release = [parent, destroy = later(driver().cuSurfObjectDestroy, array->surface)] {
         destroy();
       };
     }
@@ -156,13 +154,14 @@ class CudaBackend : public Backend {
   }
 
   std::shared_ptr<Allocation> describe(uint64_t pointer) override {
+    if (auto ours = ownAllocationAround(pointer)) return ours;
     Pointer base = 0;
     size_t bytes = 0;
     if (cu()->cuMemGetAddressRange_v2(&base, &bytes, pointer) != 0) {
       fail(kInvalidArgument, "pointer", "the driver knows no allocation at pointer ", pointer,
            "; it may have been freed");
     }
-    if (auto ours = ownAllocationAt(base)) return ours;
+    refuseIfOurs(base);
     if (attribute(kPointerIsManaged, pointer) != 0) return reachable(Kind::kManaged, base, bytes);
     if (attribute(kPointerMemoryType, pointer) == kMemoryHost) return pinnedAt(base, bytes);
     if (const uint64_t owner = attribute(kPointerOrdinal, pointer); owner != uint64_t(ordinal_)) {
@@ -193,7 +192,7 @@ class CudaBackend : public Backend {
     checkOpened(cu()->cuIpcOpenMemHandle_v2(&address, handle, kIpcLazyPeerAccess));
     auto allocation = reachable(Kind::kDevice, address, 0);
     allocation->imported = true;
-    allocation->release = releaser(driver().cuIpcCloseMemHandle, address);
+    allocation->release = later(driver().cuIpcCloseMemHandle, address);
     Pointer base = 0;
     size_t bytes = 0;
     check(cu()->cuMemGetAddressRange_v2(&base, &bytes, address), "measure the opened memory");
@@ -210,9 +209,9 @@ class CudaBackend : public Backend {
  private:
   Current cu() const { return Current(context_.handle); }
 
-  Pointer allocateFromDriver(Kind kind, uint64_t bytes) {
+  void checkRoom(Kind kind, uint64_t bytes) {
     // The driver would page these until the machine or the GPU hung.
-    if (kind == Kind::kManaged && unfreedDeviceBytes_ > 0 && bytes > memoryInfo().free / 2) {
+    if (kind == Kind::kManaged && bytes > memoryInfo().free / 2) {
       awaitReleases();
     }
     const uint64_t limit = kind == Kind::kPinned    ? physicalMemoryBytes()
@@ -221,18 +220,54 @@ class CudaBackend : public Backend {
     if (bytes > limit) {
       fail(kOutOfMemory, "", "cannot allocate ", bytes, " bytes: there is room for ", limit);
     }
-    Pointer address = 0;
-    const Result result =
-        kind == Kind::kPinned    ? cu()->cuMemHostAlloc(&address, bytes, kPortableAndMapped)
-        : kind == Kind::kManaged ? cu()->cuMemAllocManaged(&address, bytes, kAttachGlobal)
-                                 : cu()->cuMemAlloc_v2(&address, bytes);
-    if (result != 0) failWith(result, concat("allocate ", bytes, " bytes"));
-    return address;
   }
 
-  void freeToDriver(Kind kind, Pointer address) {
-    const auto free = kind == Kind::kPinned ? driver().cuMemFreeHost : driver().cuMemFree_v2;
-    free(address);
+  // The driver stalls every thread's calls while it pins or unpins. Huge pages that have been
+  // faulted in beforehand take it a twentieth of the time. Null where that cannot be done.
+  std::shared_ptr<Allocation> allocateRegistered(uint64_t bytes) {
+    if (bytes < kHugePageBytes || deviceAttribute(kRegistersAtHostAddress) == 0) return nullptr;
+    const uint64_t mapped = roundUp(bytes, kHugePageBytes);
+    const uint64_t address = mapHugePages(mapped);
+    if (address == 0) return nullptr;
+    if (cu()->cuMemHostRegister_v2(address, mapped, kPortableAndMapped) != 0) {
+      unmapPages(address, mapped);
+      return nullptr;
+    }
+    auto allocation = reachable(Kind::kPinned, address, bytes);
+    allocation->isZero = true;
+    allocation->release = [=, this] {
+      releaser_->whenIdle(Kind::kPinned, mapped, [=, this] {
+        driver().cuMemHostUnregister(address);
+        forget(address);
+        unmapPages(address, mapped);
+      });
+    };
+    return allocation;
+  }
+
+  std::shared_ptr<Allocation> allocateFromDriver(Kind kind, uint64_t bytes) {
+    // The kernel reads whole words.
+    const uint64_t padded = roundUp(std::max<uint64_t>(bytes, 1), 16);
+    Pointer address = 0;
+    const Result result =
+        kind == Kind::kPinned    ? cu()->cuMemHostAlloc(&address, padded, kPortableAndMapped)
+        : kind == Kind::kManaged ? cu()->cuMemAllocManaged(&address, padded, kAttachGlobal)
+                                 : cu()->cuMemAlloc_v2(&address, padded);
+    if (result != 0) failWith(result, concat("allocate ", bytes, " bytes"));
+    auto allocation = reachable(kind, address, bytes);
+    // This runs in the allocation's destructor, so its fields are still there.
+    allocation->release = [=, this, &exported = allocation->exported] {
+      const auto freed = [=, this] { forget(address); };
+      if (kind == Kind::kDevice && !exported) return releaser_->freeUnused(address, bytes, freed);
+      releaser_->whenIdle(kind, bytes, [=] {
+        (kind == Kind::kPinned ? driver().cuMemFreeHost : driver().cuMemFree_v2)(address);
+        freed();
+      });
+    };
+    return allocation;
+  }
+
+  void forget(Pointer address) {
     const std::lock_guard lock(mutex_);
     // The address may belong to a new allocation already.
     const auto known = ours_.find(address);
@@ -253,12 +288,18 @@ class CudaBackend : public Backend {
   }
 
   // Memory of ours, from any thread, is kept alive by whoever wraps it.
-  std::shared_ptr<Allocation> ownAllocationAt(Pointer base) {
+  std::shared_ptr<Allocation> ownAllocationAround(Pointer pointer) {
+    std::unique_lock lock(mutex_);
+    const auto after = ours_.upper_bound(pointer);
+    const auto found = after != ours_.begin() ? std::prev(after)->second.lock() : nullptr;
+    lock.unlock();
+    return found && pointer - found->address < std::max<uint64_t>(found->size, 1) ? found : nullptr;
+  }
+
+  void refuseIfOurs(Pointer base) {
     const std::lock_guard lock(mutex_);
-    const auto known = ours_.find(base);
-    if (known == ours_.end()) return nullptr;
-    if (auto allocation = known->second.lock()) return allocation;
-    fail(kInvalidArgument, "pointer", "the pointer's memory has been disposed of");
+    if (ours_.contains(base))
+      fail(kInvalidArgument, "pointer", "the pointer's memory has been disposed of");
   }
 
   uint64_t attribute(int which, Pointer pointer) const {
@@ -281,45 +322,13 @@ class CudaBackend : public Backend {
                                : std::make_shared<Allocation>(Kind::kPinned, address, bytes);
   }
 
-  void later(std::atomic<uint64_t>& unfreed, uint64_t bytes, std::function<void()> release) {
-    // Even an object without memory of its own must count towards the limit in `mayFree`.
-    bytes = std::max(bytes, kPageBytes);
-    unfreed += bytes;
-    reclaimer_.post([this, &unfreed, bytes, release = std::move(release)] {
-      const Current current(context_.handle);
-      release();
-      unfreed -= bytes;
-    });
-  }
-
-  std::function<void()> releaser(Result (*destroy)(Handle), Handle object, uint64_t bytes = 0) {
-    return [=, this] { later(unfreedDeviceBytes_, bytes, [=] { destroy(object); }); };
-  }
-
-  // The driver's frees wait for all work on the GPU, other libraries' too, and meanwhile hold up
-  // every thread's copies. cuCtxSynchronize waits likewise but holds up nobody, so it goes first.
-  // If it keeps finding work, frees are put off until too much has piled up.
-  bool mayFree() {
-    constexpr Micros kIdleWithin{1000};
-    constexpr uint64_t kUnfreedShare = 16;
-    const auto findsIdle = [&] {
-      const Deadline start = Clock::now();
-      cu()->cuCtxSynchronize();
-      return Clock::now() - start < kIdleWithin;
-    };
-    for (int attempt = 0; attempt < 2; ++attempt) {
-      if (findsIdle()) return true;
-    }
-    return unfreedDeviceBytes_ > totalBytes_ / kUnfreedShare ||
-           unfreedHostBytes_ > physicalMemoryBytes() / kUnfreedShare;
+  std::function<void()> later(Result (*destroy)(Handle), Handle object, uint64_t bytes = 0) {
+    return [=, this] { releaser_->whenIdle(Kind::kDevice, bytes, [=] { destroy(object); }); };
   }
 
   const int ordinal_;
-  const uint64_t totalBytes_ = describeGpu(ordinal_).totalBytes;
-  std::atomic<uint64_t> unfreedDeviceBytes_ = 0;
-  std::atomic<uint64_t> unfreedHostBytes_ = 0;
-  Reclaimer reclaimer_{[this] { return mayFree(); }};
   Context context_;
+  std::optional<Releaser> releaser_;
   std::mutex mutex_;
   std::map<Pointer, std::weak_ptr<Allocation>> ours_;  // Until the driver has freed them.
   std::map<int, std::vector<Handle>> spareStreams_;    // By priority.
