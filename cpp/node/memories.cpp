@@ -138,7 +138,7 @@ Napi::Value pin(const Call& call) {
 Napi::Value hostBuffer(const Call& call) {
   const auto memory = call.resource<Memory>(0, "memory");
   Resources::Entry& entry = call.session.resources.entry(call.count(0), "memory");
-  if (memory->kind() > Kind::kManaged || entry.borrowed || entry.buffer) {
+  if (memory->kind() > Kind::kManaged || entry.threadBound || entry.buffer) {
     fail(kUnsupported, "", "this memory has no buffer to give");
   }
   const auto [external, buffer] =

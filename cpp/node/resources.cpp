@@ -49,13 +49,13 @@ void Resources::empty(PreparedBatch& prepared) {
   prepared.clear();
 }
 
-uint64_t Resources::addMemory(const std::shared_ptr<Memory>& memory, bool borrowed) {
+uint64_t Resources::addMemory(const std::shared_ptr<Memory>& memory, bool threadBound) {
   if (memory->kind() != Kind::kArray &&
       !memoryAround({memory->address, memory->address + memory->size})) {
     byAddress_[memory->address] = memory;
   }
-  const uint64_t id = add(memory, memory->device, borrowed ? 0 : memory->size);
-  entries_[id].borrowed = borrowed;
+  const uint64_t id = add(memory, memory->device, threadBound ? 0 : memory->size);
+  entries_[id].threadBound = threadBound;
   return id;
 }
 

@@ -20,7 +20,7 @@ class Resources {
     Object object;
     std::shared_ptr<Device> device;
     int64_t reportedBytes = 0;
-    bool borrowed = false;        // Memory that a JavaScript object of this thread keeps alive.
+    bool threadBound = false;     // A JavaScript object of this thread keeps the memory alive.
     Napi::ObjectReference owner;  // Weak.
     std::shared_ptr<ExternalBuffer> buffer;
   };
@@ -31,7 +31,7 @@ class Resources {
   // `bytes` count towards V8's pressure to collect.
   uint64_t add(Object object, std::shared_ptr<Device> device, uint64_t bytes = 0);
   uint64_t addPrepared(const std::shared_ptr<const Batch>& batch);
-  uint64_t addMemory(const std::shared_ptr<Memory>& memory, bool borrowed);
+  uint64_t addMemory(const std::shared_ptr<Memory>& memory, bool threadBound);
   // Returns a lease, which keeps the pages until it is released.
   uint64_t addBuffer(Entry& entry, std::shared_ptr<ExternalBuffer> buffer);
 

@@ -95,7 +95,7 @@ Napi::Value wrap(const Call& call) {
   const auto memory = partOf(keptAliveBy(call.info[3].As<Napi::Object>(), std::move(allocation)),
                              offset, call.count(2), device);
   const uint64_t id = call.session.resources.add(memory, device);
-  call.session.resources.entry(id, "memory").borrowed = true;
+  call.session.resources.entry(id, "memory").threadBound = true;
   return call.number(id);
 }
 
@@ -159,7 +159,7 @@ Napi::Value openEvent(const Call& call) {
 
 Napi::Value share(const Call& call) {
   const auto memory = call.resource<Memory>(0, "memory");
-  if (call.session.resources.entry(call.count(0), "memory").borrowed) {
+  if (call.session.resources.entry(call.count(0), "memory").threadBound) {
     fail(kUnsupported, "",
          "wrapped and pin()ned memory lives only as long as this thread; send its pointer or its "
          "SharedArrayBuffer instead");
