@@ -6,11 +6,14 @@
  *     message     count, stream (0: the default), flags, then `count` records
  *     descriptor  0, WidthInBytes, Height, Depth, then for dst and src:
  *                 field (1 host, 2 device, 3 array), operand, unified, x, y, z, pitch, height
- *     views       1, element bytes, rank, shape…, then for dst and src: operand, offset, stride…
- *     fill        2, element bytes, rank, shape…, the dst view, the value's low and high 32 bits
+ *     views       1, element bytes, swap, rank, shape…, then for dst and src: operand, offset, stride…
+ *     fill        2, element bytes, 0, rank, shape…, the dst view, the value's low and high 32 bits
  *     moved       3, dst offset, src offset: the views of the record before, at other offsets
  *
- * An operand is a memory's id, or -1 - i for typed array i. The flags are 1 synchronous,
+ * `swap` is the size of the scalars whose bytes the copy reverses, or 0. An operand is a memory's
+ * id; -1 - i for typed array i; or, for a subarray, 0, id, byte offset, byte length.
+ *
+ * The flags are 1 synchronous,
  * 2 cancellable, 4 the destination is a new result, 8 errors name their item. Starting a copy
  * overwrites `count` with the number of bytes.
  */
@@ -100,6 +103,7 @@ export interface Session {
   /** May be called once for a memory. The bytes stay allocated until `lease` is released. */
   hostBuffer(memory: Id): { buffer: ArrayBuffer; lease: Id };
   pointer(memory: Id): bigint;
+  arrayHandle(array: Id): bigint;
 
   /** These two return nothing when the message is synchronous. */
   copy(numbers: ArrayBuffer, arrays: ArrayBufferView[]): Ticket;
@@ -146,8 +150,8 @@ export interface Session {
 }
 
 export interface Addon {
-  createSession(
-    errorClass: new (code: string, message: string, field?: string, index?: number) => Error,
+  createSession<Code extends string>(
+    errorClass: new (code: Code, message: string, field?: string, index?: number) => Error,
     threads: number,
     /** The addon may ask V8 for the backing store of a buffer. */
     knowsV8: boolean,

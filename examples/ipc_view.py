@@ -34,7 +34,7 @@ def open_view(text, ordinal=0):
     handle = IpcMemHandle.from_buffer_copy(base64.b64decode(exported["handle"]))
     call("cuIpcOpenMemHandle_v2", ctypes.byref(base), handle, LAZY_ENABLE_PEER_ACCESS)
 
-    dtype = numpy.dtype(exported["dtype"])
+    dtype = numpy.dtype(exported["dtype"]).newbyteorder(exported.get("byteOrder", "little"))
     pointer = base.value + exported["offset"] + exported["elementOffset"] * dtype.itemsize
     interface = {
         "version": 3,

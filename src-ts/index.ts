@@ -6,22 +6,17 @@ export { type Descriptor, MemoryType } from './api/descriptor';
 export type { AllocOptions, Device } from './api/device';
 export type { DeviceName, DeviceOptions, GpuInfo } from './api/open';
 export { driverVersion, listDevices, openDevice } from './api/open';
-export type { DType, TypedArray, TypedArrays } from './base/dtype';
-export { CudaError } from './base/errors';
-export type { HostMemory, Memory, PitchedMemory } from './resources/memory';
+export type { ByteOrder, DType, DTypeName, TypedArray, TypedArrays } from './base/dtype';
+export { CudaError, type ErrorCode } from './base/errors';
+export type { HostMemory, Memory } from './resources/memory';
 export type { CudaEvent, Stream } from './resources/stream';
-export type { ViewLike } from './submission/strided';
+export type { ViewToken } from './resources/token';
 export type { CopyOptions, CopyReport, SyncOptions } from './submission/submit';
+export type { ArrayObject, ViewLike } from './submission/view-like';
 export type { ArrayDescriptor, ArrayFormat, CudaArray, MipmappedArray } from './views/array';
 export { ArrayFlags } from './views/array';
+export type { PitchedMemory } from './views/pitched';
 export type { AxisSlice } from './views/slicing';
-export type {
-  CudaArrayInterface,
-  HostArray,
-  ReadOptions,
-  Source,
-  View,
-  ViewOf,
-  Volume,
-} from './views/view';
+export type { CudaArrayInterface, HostArray, ReadOptions, Source, ViewOf } from './views/types';
+export type { View, Volume } from './views/view';
 export { view } from './views/view';

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 
 #include "base/recycling.h"
 #include "copy/memory.h"
@@ -14,6 +15,9 @@ struct Copy {
   std::array<Memory*, 2> memory{};
   // A fill has no source memory: the byte at address `a` becomes byte `a % 8` of the pattern.
   uint64_t pattern = 0;
+  // Views of too many axes for one layout become so many copies in a row, which are alike, write
+  // different bytes and take effect as one.
+  uint32_t parts = 1;
 
   bool isFill() const { return memory[kSrc] == nullptr; }
   bool is(Side side, Kind kind) const {
@@ -43,6 +47,9 @@ struct Copy {
     return half;
   }
 };
+
+// Whether the parts of one copy may write bytes that they read.
+bool overlapsItself(std::span<const Copy> parts);
 
 // Copies in the order they take effect, and what keeps their memory alive.
 struct Batch {
@@ -76,20 +83,23 @@ struct Views {
   struct End {
     Operand operand;
     int64_t offset;
-    std::array<int64_t, kMaxRank> stride;
+    std::array<int64_t, kMaxViewRank> stride;
   };
   uint64_t elementBytes;
   int rank;
-  std::array<uint64_t, kMaxRank> shape;
+  std::array<uint64_t, kMaxViewRank> shape;
   std::array<End, 2> ends;
+  uint64_t swapBytes = 0;  // The size of the scalars whose bytes are reversed, or 0.
 };
 
 Copy descriptorCopy(const Descriptor& descriptor);
-Copy viewCopy(const Views& views);
-// The copy of the same views at other offsets, given `copy`, which is theirs.
-Copy movedCopy(const Views& views, const Copy& copy, const std::array<int64_t, 2>& offsets);
+// These three append the parts of a copy to `copies`, and none if it is empty.
+void addViewCopy(const Views& views, Vector<Copy>& copies);
+// The same views at other offsets. `first` is their first part at their own.
+void addMovedCopy(const Views& views, const Copy& first, const std::array<int64_t, 2>& offsets,
+                  Vector<Copy>& copies);
 // Fills the destination view with the element held in the low bytes of `value`.
-Copy viewFill(const Views& views, uint64_t value);
+void addViewFill(const Views& views, uint64_t value, Vector<Copy>& copies);
 // Checks one view alone, blaming `field`.
 void checkView(const Views& views, Side side, const char* field);
 Copy zeroFill(Memory& memory);

@@ -4,11 +4,15 @@
 
 #include "base/error.h"
 #include "copy/copy.h"
+#include "geometry/partition.h"
 
 namespace m3d {
 namespace {
 
 using Wide = __int128_t;
+
+// Bounds the memory of a batch whose items have many parts each.
+constexpr uint64_t kMaxCopies = 1 << 21;
 
 bool isEmpty(const Views& views) {
   const auto* end = views.shape.begin() + views.rank;
@@ -16,7 +20,7 @@ bool isEmpty(const Views& views) {
 }
 
 // Turns the dense byte offsets of a view into an array's own addresses.
-void mapOntoArray(Layout& layout, Side side, const Memory& memory) {
+void mapOntoArray(WideLayout& layout, Side side, const Memory& memory) {
   const auto extent = memory.allocation->array.extent();
   const std::array<uint64_t, 3> dense{1, extent[0], extent[0] * extent[1]};
   const auto strides = memory.arrayStrides();
@@ -50,7 +54,7 @@ void mapOntoArray(Layout& layout, Side side, const Memory& memory) {
 // are cleared without any search.
 class AliasSearch {
  public:
-  explicit AliasSearch(const Layout& layout) : layout_(layout) {
+  explicit AliasSearch(const WideLayout& layout) : layout_(layout) {
     reach_[0] = static_cast<int64_t>(layout.run) - 1;
     for (int a = 0; a < layout.rank; ++a) {
       reach_[a + 1] = reach_[a] + stride(a) * static_cast<int64_t>(layout.axes[a].size - 1);
@@ -83,8 +87,8 @@ class AliasSearch {
     return false;
   }
 
-  const Layout& layout_;
-  std::array<int64_t, kMaxRank + 1> reach_{};
+  const WideLayout& layout_;
+  std::array<int64_t, kMaxWideRank + 1> reach_{};
   int64_t budget_ = 1 << 20;  // Strides too tangled to clear quickly are refused.
 };
 
@@ -99,13 +103,19 @@ class AliasSearch {
        "); give each element a place of its own");
 }
 
+// A byte swap is a layout: the bytes of a scalar become an axis, which the source walks backwards.
+void addSwap(WideLayout& layout, uint64_t scalarBytes) {
+  const auto step = static_cast<int64_t>(scalarBytes);
+  layout.axes[layout.rank++] = {layout.run / scalarBytes, {step, step}};
+  layout.axes[layout.rank++] = {scalarBytes, {-1, 1}};
+  layout.address[kSrc] += scalarBytes - 1;
+  layout.run = 1;
+}
+
 // A fill passes kDst as `source`: its source mirrors the destination, so that the same axes merge.
-Copy strided(const Views& views, Side source) {
-  Copy copy;
-  copy.memory = {views.ends[source].operand.memory, views.ends[kDst].operand.memory};
-  if (isEmpty(views)) return copy;
+WideLayout checkedLayout(const Views& views, Side source) {
   const auto element = static_cast<int64_t>(views.elementBytes);
-  Layout& layout = copy.layout;
+  WideLayout layout;
   layout.run = element;
   layout.rank = views.rank;
   for (const Side side : kSides) {
@@ -126,9 +136,29 @@ Copy strided(const Views& views, Side source) {
     bytes *= views.shape[a];
     if (bytes > views.ends[kDst].operand.size) refuseAliasing(views);
   }
+  if (views.swapBytes > 1) addSwap(layout, views.swapBytes);
   layout.normalize(kDst);
   if (AliasSearch(layout).aliases()) refuseAliasing(views);
-  return copy;
+  return layout;
+}
+
+void addParts(const WideLayout& whole, const std::array<Memory*, 2>& memory, uint64_t pattern,
+              Vector<Copy>& copies) {
+  if (whole.rank <= kMaxRank) {
+    Copy& copy = copies.emplace_back(Copy{{whole.address, whole.run, whole.rank}, memory, pattern});
+    std::copy_n(whole.axes.begin(), whole.rank, copy.layout.axes.begin());
+    return;
+  }
+  const Partition partition(whole);
+  const uint64_t count = partition.count();
+  if (copies.size() + count > kMaxCopies) {
+    fail(kInvalidArgument, "shape", "this shape and its strides take ", count, " copies of ",
+         kMaxRank, " axes, which brings the call past its limit of ", kMaxCopies,
+         "; spread the work over several calls");
+  }
+  for (uint64_t index = 0; index < count; ++index) {
+    copies.push_back({partition.part(index), memory, pattern, static_cast<uint32_t>(count)});
+  }
 }
 
 }  // namespace
@@ -138,6 +168,9 @@ void checkView(const Views& views, Side side, const char* field) {
   const Views::End& end = views.ends[side];
   const auto length =
       static_cast<int64_t>(end.operand.size >> std::countr_zero(views.elementBytes));
+  if (length == 0) {
+    fail(kOutOfBounds, field, "the view's data has no elements; pass data that holds the shape");
+  }
   if (end.offset < 0 || end.offset >= length) {
     fail(kOutOfBounds, field, "the view's offset is ", end.offset, ", but its data has ", length,
          " elements");
@@ -155,11 +188,31 @@ void checkView(const Views& views, Side side, const char* field) {
   }
 }
 
-Copy viewCopy(const Views& views) { return strided(views, kSrc); }
+bool overlapsItself(std::span<const Copy> parts) {
+  const Copy& first = parts.front();
+  if (parts.size() == 1 || first.isFill()) return first.overlapsItself();
+  if (first.memory[kSrc]->addressSpace() != first.memory[kDst]->addressSpace()) return false;
+  const auto hull = [&](Side side) {
+    Range all = first.layout.range(side);
+    for (const Copy& part : parts) {
+      const auto [begin, end] = part.layout.range(side);
+      all = {std::min(all.begin, begin), std::max(all.end, end)};
+    }
+    return all;
+  };
+  return hull(kSrc).meets(hull(kDst));
+}
 
-Copy movedCopy(const Views& views, const Copy& copy, const std::array<int64_t, 2>& offsets) {
-  Copy moved = copy;
-  bool fits = copy.layout.run > 0;
+void addViewCopy(const Views& views, Vector<Copy>& copies) {
+  if (isEmpty(views)) return;
+  addParts(checkedLayout(views, kSrc),
+           {views.ends[kSrc].operand.memory, views.ends[kDst].operand.memory}, 0, copies);
+}
+
+void addMovedCopy(const Views& views, const Copy& first, const std::array<int64_t, 2>& offsets,
+                  Vector<Copy>& copies) {
+  Copy moved = first;
+  bool fits = first.layout.run > 0 && first.parts == 1;
   for (const Side side : kSides) {
     const Views::End& end = views.ends[side];
     moved.layout.address[side] += (offsets[side] - end.offset) * views.elementBytes;
@@ -168,18 +221,18 @@ Copy movedCopy(const Views& views, const Copy& copy, const std::array<int64_t, 2
            end.operand.address <= range.begin && range.begin < range.end &&
            range.end <= end.operand.address + end.operand.size;
   }
-  if (fits) return moved;
+  if (fits) return copies.push_back(moved);
   Views whole = views;
   for (const Side side : kSides) whole.ends[side].offset = offsets[side];
-  return viewCopy(whole);
+  addViewCopy(whole, copies);
 }
 
-Copy viewFill(const Views& views, uint64_t value) {
-  Copy copy = strided(views, kDst);
-  copy.memory[kSrc] = nullptr;
+void addViewFill(const Views& views, uint64_t value, Vector<Copy>& copies) {
+  if (isEmpty(views)) return;
+  const WideLayout layout = checkedLayout(views, kDst);
   for (uint64_t bits = views.elementBytes * 8; bits < 64; bits *= 2) value |= value << bits;
-  copy.pattern = std::rotl(value, static_cast<int>(copy.layout.address[kDst] % 8 * 8));
-  return copy;
+  addParts(layout, {nullptr, views.ends[kDst].operand.memory},
+           std::rotl(value, static_cast<int>(layout.address[kDst] % 8 * 8)), copies);
 }
 
 Copy zeroFill(Memory& memory) {
@@ -191,7 +244,9 @@ Copy zeroFill(Memory& memory) {
     bytes.shape = {slices, rows, row};
     bytes.ends[kDst].stride = {static_cast<int64_t>(row * rows), static_cast<int64_t>(row), 1};
   }
-  return viewFill(bytes, 0);
+  Vector<Copy> copies;
+  addViewFill(bytes, 0, copies);
+  return copies.empty() ? Copy{{}, {nullptr, &memory}} : copies.front();
 }
 
 }  // namespace m3d

@@ -6,7 +6,8 @@
 
 namespace m3d {
 
-Range Layout::range(Side side) const {
+template <int kCapacity>
+Range BasicLayout<kCapacity>::range(Side side) const {
   Range span{address[side], address[side] + run};
   for (int a = 0; a < rank; ++a) {
     const int64_t reach = axes[a].stride[side] * static_cast<int64_t>(axes[a].size - 1);
@@ -15,7 +16,8 @@ Range Layout::range(Side side) const {
   return span;
 }
 
-int Layout::fastestAxis(Side side) const {
+template <int kCapacity>
+int BasicLayout<kCapacity>::fastestAxis(Side side) const {
   int fastest = -1;
   uint64_t shortest = UINT64_MAX;
   for (int a = 0; a < rank; ++a) {
@@ -28,26 +30,30 @@ int Layout::fastestAxis(Side side) const {
   return fastest;
 }
 
-Layout Layout::alone(Side side) const {
-  Layout only = *this;
+template <int kCapacity>
+BasicLayout<kCapacity> BasicLayout<kCapacity>::alone(Side side) const {
+  BasicLayout only = *this;
   only.address.fill(address[side]);
   for (int a = 0; a < rank; ++a) only.axes[a].stride.fill(axes[a].stride[side]);
   only.normalize(side);
   return only;
 }
 
-uint64_t Layout::alignment() const {
+template <int kCapacity>
+uint64_t BasicLayout<kCapacity>::alignment() const {
   uint64_t bits = 16 | run | address[kSrc] | address[kDst];
   for (int a = 0; a < rank; ++a) bits |= axes[a].stride[kSrc] | axes[a].stride[kDst];
   return bits & -bits;
 }
 
-bool Layout::transposes() const {
+template <int kCapacity>
+bool BasicLayout<kCapacity>::transposes() const {
   const int read = fastestAxis(kSrc);
   return read >= 0 && read != fastestAxis(kDst);
 }
 
-bool Layout::splits(uint64_t unit, int rowRank) const {
+template <int kCapacity>
+bool BasicLayout<kCapacity>::splits(uint64_t unit, int rowRank) const {
   uint64_t rowBytes = run;
   for (int a = 0; a < rowRank; ++a) rowBytes *= axes[a].size;
   uint64_t bits = address[kDst] | rowBytes;
@@ -55,12 +61,14 @@ bool Layout::splits(uint64_t unit, int rowRank) const {
   return bits % unit != 0;
 }
 
-bool Layout::sameShapeAs(const Layout& other) const {
+template <int kCapacity>
+bool BasicLayout<kCapacity>::sameShapeAs(const BasicLayout& other) const {
   return run == other.run && rank == other.rank &&
          std::equal(axes.begin(), axes.begin() + rank, other.axes.begin());
 }
 
-std::string Layout::toString() const {
+template <int kCapacity>
+std::string BasicLayout<kCapacity>::toString() const {
   std::string text = concat(run, " B");
   for (int a = 0; a < rank; ++a) {
     const auto& [size, stride] = axes[a];
@@ -69,7 +77,8 @@ std::string Layout::toString() const {
   return text;
 }
 
-void Layout::reverse(int axis) {
+template <int kCapacity>
+void BasicLayout<kCapacity>::reverse(int axis) {
   auto& [size, stride] = axes[axis];
   for (const Side side : kSides) {
     address[side] += stride[side] * static_cast<int64_t>(size - 1);
@@ -77,7 +86,8 @@ void Layout::reverse(int axis) {
   }
 }
 
-void Layout::normalize(Side side) {
+template <int kCapacity>
+void BasicLayout<kCapacity>::normalize(Side side) {
   // The unsigned wrap sorts a broadcast axis last.
   const auto order = [side](const Axis& axis) { return uint64_t(axis.stride[side]) - 1; };
   int sorted = 0;
@@ -107,8 +117,9 @@ void Layout::normalize(Side side) {
   }
 }
 
-Layout Layout::withDense(Side side, uint64_t buffer) const {
-  Layout half = *this;
+template <int kCapacity>
+BasicLayout<kCapacity> BasicLayout<kCapacity>::withDense(Side side, uint64_t buffer) const {
+  BasicLayout half = *this;
   const Side dense = opposite(side);
   half.address[dense] = buffer;
   uint64_t stride = run;
@@ -119,5 +130,8 @@ Layout Layout::withDense(Side side, uint64_t buffer) const {
   half.normalize(kDst);
   return half;
 }
+
+template struct BasicLayout<kMaxRank>;
+template struct BasicLayout<kMaxWideRank>;
 
 }  // namespace m3d

@@ -13,7 +13,11 @@ inline constexpr std::array<Side, 2> kSides{kSrc, kDst};
 constexpr Side opposite(Side side) { return side == kSrc ? kDst : kSrc; }
 constexpr const char* nameOf(Side side) { return side == kSrc ? "src" : "dst"; }
 
+// The size of a layout is what a batch costs, so it has room for few axes.
 inline constexpr int kMaxRank = 5;
+inline constexpr int kMaxViewRank = 8;
+// A byte swap adds an axis for the bytes of a scalar, and one for the halves of a complex number.
+inline constexpr int kMaxWideRank = kMaxViewRank + 2;
 
 struct Axis {
   uint64_t size;
@@ -30,11 +34,12 @@ struct Range {
 };
 
 // Rows of `run` bytes, contiguous on both sides, repeated along `axes` (innermost first).
-struct Layout {
+template <int kCapacity>
+struct BasicLayout {
   std::array<uint64_t, 2> address{};
   uint64_t run = 0;
   int rank = 0;
-  std::array<Axis, kMaxRank> axes;
+  std::array<Axis, kCapacity> axes;
 
   uint64_t rows() const {
     uint64_t count = 1;
@@ -47,7 +52,7 @@ struct Layout {
   // The axis with the shortest stride other than 0, or -1.
   int fastestAxis(Side side) const;
   // The bytes on one side, in the fewest axes, whatever the other side does.
-  Layout alone(Side side) const;
+  BasicLayout alone(Side side) const;
   // The widest word, up to 16 bytes, that divides every address and length.
   uint64_t alignment() const;
   // Whether the two sides differ in their fastest axis.
@@ -55,9 +60,9 @@ struct Layout {
   // Whether the destination's rows start or end inside a unit of memory. A row spans `rowRank`
   // axes.
   bool splits(uint64_t unit, int rowRank) const;
-  bool sameShapeAs(const Layout& other) const;
+  bool sameShapeAs(const BasicLayout& other) const;
   // How far each side's address is from this layout's to another's.
-  std::array<int64_t, 2> stepTo(const Layout& other) const {
+  std::array<int64_t, 2> stepTo(const BasicLayout& other) const {
     return {static_cast<int64_t>(other.address[kSrc] - address[kSrc]),
             static_cast<int64_t>(other.address[kDst] - address[kDst])};
   }
@@ -69,7 +74,11 @@ struct Layout {
   // Rewrites the same copy with the fewest axes, so that `side` is walked in address order.
   void normalize(Side side);
   // The half of this copy between `side` and a dense buffer that holds the rows in axis order.
-  Layout withDense(Side side, uint64_t buffer) const;
+  BasicLayout withDense(Side side, uint64_t buffer) const;
 };
+
+using Layout = BasicLayout<kMaxRank>;
+// A copy of views while it is checked. See geometry/partition.h for the way to a Layout.
+using WideLayout = BasicLayout<kMaxWideRank>;
 
 }  // namespace m3d

@@ -69,14 +69,15 @@ Napi::Value explainCopy(const Call& call) {
   Message message(call);
   const auto batch = message.readBatch();
   const Router router = streamFor(call, message, *batch).router(call.session.forcedRoute);
-  const Copy* first = batch->copies.empty() ? nullptr : &batch->copies.front();
-  const Choice choice = first != nullptr ? router.choose(*first, false)
-                                         : Choice{Route::kHost, "there is nothing to copy", {}};
+  const std::span<const Copy> parts = batch->copies;
+  const Choice choice = parts.empty() ? Choice{Route::kHost, "there is nothing to copy", {}}
+                                      : router.choose(parts.front(), parts.size() > 1);
+  const uint64_t bytes = parts.empty() ? 0 : parts.size() * parts.front().layout.bytes();
   return call.object(
       {{"route", call.text(kRouteNames[static_cast<int>(choice.route)])},
        {"reason", call.text(choice.reason)},
-       {"bytes", call.number(first != nullptr ? first->layout.bytes() : 0)},
-       {"overlapping", Napi::Boolean::New(call.env, first != nullptr && first->overlapsItself())}});
+       {"bytes", call.number(bytes)},
+       {"overlapping", Napi::Boolean::New(call.env, !parts.empty() && overlapsItself(parts))}});
 }
 
 Napi::Value listCommands(const Call& call) {

@@ -153,6 +153,12 @@ Napi::Value pointer(const Call& call) {
   return Napi::BigInt::New(call.env, memory->address);
 }
 
+Napi::Value arrayHandle(const Call& call) {
+  const auto memory = call.resource<Memory>(0, "array");
+  memory->allocation->exported = true;
+  return Napi::BigInt::New(call.env, memory->allocation->arrayHandle);
+}
+
 }  // namespace
 
 std::span<const Export> memoryExports() {
@@ -160,7 +166,7 @@ std::span<const Export> memoryExports() {
       {"allocate", allocate}, {"createArray", createArray},
       {"pin", pin},           {"hostBuffer", hostBuffer},
       {"pointer", pointer},   {"allocatePinnedAsync", allocatePinnedAsync},
-      {"makeRoom", makeRoom},
+      {"makeRoom", makeRoom}, {"arrayHandle", arrayHandle},
   };
   return kExports;
 }

@@ -6,6 +6,7 @@ namespace m3d {
 namespace {
 
 enum Tag : uint8_t { kDescriptor, kViews, kFill, kMoved };
+constexpr int64_t kSubarray = 0;  // No resource has this number.
 
 constexpr std::array<std::array<const char*, 3>, 2> kOperandFields{
     {{"srcHost", "srcDevice", "srcArray"}, {"dstHost", "dstDevice", "dstArray"}}};
@@ -29,7 +30,7 @@ std::shared_ptr<Batch> Message::readBatch() {
   batch_->memories.reserve(2);
   for (uint64_t index = 0; index < count_; ++index) {
     try {
-      if (const Copy copy = readCopy(); copy.layout.run > 0) batch_->copies.push_back(copy);
+      readRecord(batch_->copies);
     } catch (Error& error) {
       if (has(kBatch)) error.index = static_cast<int64_t>(index);
       throw;
@@ -40,27 +41,32 @@ std::shared_ptr<Batch> Message::readBatch() {
 
 void Message::checkOneView() {
   next();
-  Views views = readShape();
-  readView(views, kSrc, "data");
-  checkView(views, kSrc, "shape");
+  readShape(views_);
+  readView(views_, kSrc, "data");
+  checkView(views_, kSrc, "shape");
 }
 
-Copy Message::readCopy() {
+void Message::readRecord(Vector<Copy>& copies) {
   const int64_t tag = next();
-  if (tag == kDescriptor) return readDescriptor();
-  if (tag == kMoved && lastViews_) {
-    const int64_t dstOffset = next();
-    return movedCopy(*lastViews_, lastCopy_, {next(), dstOffset});
+  if (tag == kDescriptor) {
+    if (const Copy copy = readDescriptor(); copy.layout.run > 0) copies.push_back(copy);
+    return;
   }
-  Views views = readShape();
-  readView(views, kDst, "dst");
+  if (tag == kMoved && movable_) {
+    const int64_t dstOffset = next();
+    return addMovedCopy(views_, *movable_, {next(), dstOffset}, copies);
+  }
+  movable_.reset();
+  readShape(views_);
+  readView(views_, kDst, "dst");
   if (tag == kFill) {
     const uint64_t low = nextCount();
-    return viewFill(views, low | nextCount() << 32);
+    return addViewFill(views_, low | nextCount() << 32, copies);
   }
-  readView(views, kSrc, "src");
-  lastViews_ = views;
-  return lastCopy_ = viewCopy(views);
+  readView(views_, kSrc, "src");
+  const size_t first = copies.size();
+  addViewCopy(views_, copies);
+  first < copies.size() ? movable_.emplace(copies[first]) : movable_.emplace();
 }
 
 Copy Message::readDescriptor() {
@@ -70,7 +76,7 @@ Copy Message::readDescriptor() {
     Descriptor::End& end = descriptor.ends[side];
     const uint64_t field = std::clamp<uint64_t>(nextCount(), 1, 3);
     end.field = static_cast<Descriptor::Field>(field);
-    end.operand = resolve(next(), side, kOperandFields[side][field - 1]);
+    end.operand = readOperand(side, kOperandFields[side][field - 1]);
     end.unified = next() != 0;
     for (uint64_t& origin : end.origin) origin = nextCount();
     end.pitch = nextCount();
@@ -79,19 +85,26 @@ Copy Message::readDescriptor() {
   return descriptorCopy(descriptor);
 }
 
-Views Message::readShape() {
-  Views views;
-  views.elementBytes = std::bit_floor(std::clamp<uint64_t>(nextCount(), 1, 8));
-  views.rank = static_cast<int>(std::min<uint64_t>(nextCount(), kMaxRank));
+void Message::readShape(Views& views) {
+  views.elementBytes = std::bit_floor(std::clamp<uint64_t>(nextCount(), 1, 16));
+  views.swapBytes = std::bit_floor(std::min(nextCount(), views.elementBytes));
+  views.rank = static_cast<int>(std::min<uint64_t>(nextCount(), kMaxViewRank));
   for (int a = 0; a < views.rank; ++a) views.shape[a] = nextCount();
-  return views;
 }
 
 void Message::readView(Views& views, Side side, const char* field) {
   Views::End& end = views.ends[side];
-  end.operand = resolve(next(), side, field);
+  end.operand = readOperand(side, field);
   end.offset = next();
   for (int a = 0; a < views.rank; ++a) end.stride[a] = next();
+}
+
+Operand Message::readOperand(Side side, const char* field) {
+  const int64_t code = next();
+  if (code != kSubarray) return resolve(code, side, field);
+  const Operand whole = resolve(next(), side, field);
+  const uint64_t start = std::min(nextCount(), whole.size);
+  return {whole.memory, whole.address + start, std::min(nextCount(), whole.size - start)};
 }
 
 Operand Message::resolve(int64_t code, Side side, const char* field) {

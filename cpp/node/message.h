@@ -23,10 +23,11 @@ class Message {
  private:
   int64_t next();
   uint64_t nextCount() { return std::max<int64_t>(next(), 0); }
-  Copy readCopy();
+  void readRecord(Vector<Copy>& copies);
   Copy readDescriptor();
-  Views readShape();
+  void readShape(Views& views);
   void readView(Views& views, Side side, const char* field);
+  Operand readOperand(Side side, const char* field);
   Operand resolve(int64_t code, Side side, const char* field);
 
   const Call& call_;
@@ -38,8 +39,8 @@ class Message {
   std::shared_ptr<Batch> batch_ = makeRecycled<Batch>();
   // The copies of a batch mostly repeat their neighbours' memory.
   std::array<std::pair<int64_t, Operand>, 2> last_{};
-  std::optional<Views> lastViews_;
-  Copy lastCopy_;
+  Views views_;                  // Of the last record that had any.
+  std::optional<Copy> movable_;  // Their first part, if a `moved` record may follow.
 };
 
 }  // namespace m3d

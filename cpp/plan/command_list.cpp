@@ -40,12 +40,14 @@ std::string Command::toString() const {
 
 CommandList::CommandList(std::span<const Copy> copies, const Router& router) {
   size_t start = 0;
-  for (size_t index = 0; index < copies.size(); ++index) {
-    bytes_ += copies[index].layout.bytes();
-    if (!copies[index].overlapsItself()) continue;
+  for (size_t index = 0; index < copies.size(); index += copies[index].parts) {
+    const Copy& copy = copies[index];
+    bytes_ += copy.parts * copy.layout.bytes();
+    if (copy.parts == 1 && !copy.overlapsItself()) continue;
     addSequence(copies.subspan(start, index - start), router);
-    addOverlapping(copies[index], router);
-    start = index + 1;
+    const auto parts = copies.subspan(index, copy.parts);
+    overlapsItself(parts) ? addOverlapping(parts, router) : addWave(parts, router);
+    start = index + copy.parts;
   }
   addSequence(copies.subspan(start), router);
 }
@@ -64,14 +66,22 @@ void CommandList::addSequence(std::span<const Copy> copies, const Router& router
   }
 }
 
-void CommandList::addOverlapping(const Copy& copy, const Router& router) {
+void CommandList::addOverlapping(std::span<const Copy> parts, const Router& router) {
+  const Copy& copy = parts.front();
+  const uint64_t bytes = copy.layout.bytes();
   const Movers movers = Router{router.backend, router.deviceOnly, {}}.choose(copy, false).movers;
   // The buffer is on the device if a queue can reach both sides.
-  Memory& buffer = scratchOn(movers[kSrc] == movers[kDst] ? movers[kDst] : nullptr, copy);
-  for (const Side side : kSides) addWave(std::array{copy.via(side, buffer, 0)}, router);
+  Memory& buffer =
+      scratchOn(movers[kSrc] == movers[kDst] ? movers[kDst] : nullptr, copy, parts.size() * bytes);
+  for (const Side side : kSides) {
+    Vector<Copy> halves;
+    halves.reserve(parts.size());
+    for (const Copy& part : parts) halves.push_back(part.via(side, buffer, halves.size() * bytes));
+    addWave(halves, router, true);
+  }
 }
 
-Memory& CommandList::scratchOn(const Backend* backend, const Copy& copy) {
+Memory& CommandList::scratchOn(const Backend* backend, const Copy& copy, uint64_t bytes) {
   auto found = std::ranges::find(scratch_, backend, &Scratch::backend);
   if (found == scratch_.end()) {
     auto storage =
@@ -79,22 +89,24 @@ Memory& CommandList::scratchOn(const Backend* backend, const Copy& copy) {
     if (backend != nullptr) storage->backend = copy.memory[kDst]->allocation->backend;
     found = scratch_.insert(found, {backend, 0, std::make_unique<Memory>(std::move(storage))});
   }
-  found->bytes = std::max(found->bytes, copy.layout.bytes());
+  found->bytes = std::max(found->bytes, bytes);
   return *found->standIn;
 }
 
-void CommandList::addWave(std::span<const Copy> wave, const Router& router) {
+void CommandList::addWave(std::span<const Copy> wave, const Router& router, bool usesScratch) {
   const bool batched = wave.size() > 1;
+  // A table holds addresses, and that of the scratch memory is not known yet.
+  const bool sharesLaunches = batched && !usesScratch;
   uint64_t waveBytes = 0;
   for (const Copy& copy : wave) waveBytes += copy.layout.bytes();
 
   const size_t first = commands_.size();
   Vector<size_t> open;  // The commands that can take more copies.
   for (const Copy& copy : wave) {
-    const Choice choice = router.choose(copy, batched);
+    const Choice choice = router.choose(copy, sharesLaunches);
     const uint64_t bytes = copy.layout.bytes();
     const bool tabled =
-        batched && choice.route == Route::kKernel && bytes <= tuning::batchedBytes();
+        sharesLaunches && choice.route == Route::kKernel && bytes <= tuning::batchedBytes();
     const bool shares = tabled || (batched && usesHostThreads(choice.route));
     const auto fits = [&](size_t index) {
       return shares && commands_[index].route == choice.route &&

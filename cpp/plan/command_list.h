@@ -1,7 +1,7 @@
 // What a call compiles to: commands that one stream runs in order.
 //
 //   Batch -> overlapping copies are split in two, through scratch memory
-//         -> waves of independent copies (waves.h)
+//         -> waves of independent copies (waves.h); the parts of one copy are a wave
 //         -> boxes on a grid are joined (coalesce.h)
 //         -> each copy gets a route (route.h), and those that can share a command do
 //
@@ -63,9 +63,9 @@ class CommandList {
   CommandList() = default;
 
   void addSequence(std::span<const Copy> copies, const Router& router);
-  void addOverlapping(const Copy& copy, const Router& router);
-  void addWave(std::span<const Copy> wave, const Router& router);
-  Memory& scratchOn(const Backend* backend, const Copy& copy);
+  void addOverlapping(std::span<const Copy> parts, const Router& router);
+  void addWave(std::span<const Copy> wave, const Router& router, bool usesScratch = false);
+  Memory& scratchOn(const Backend* backend, const Copy& copy, uint64_t bytes);
 
   Vector<Command> commands_;
   Vector<Scratch> scratch_;

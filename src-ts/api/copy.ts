@@ -1,11 +1,11 @@
 import type { Explanation } from '../../binding';
 import { native } from '../addon/native';
-import { object } from '../base/check';
-import type { DType } from '../base/dtype';
+import { fields, object } from '../base/check';
+import type { DType, DTypeName } from '../base/dtype';
 import { CudaError, invalid } from '../base/errors';
 import { Resource } from '../resources/resource';
 import { BATCH, type Message, withMessage } from '../submission/message';
-import { type ViewLike, writeViews } from '../submission/strided';
+import { writeViews } from '../submission/records';
 import {
   type CopyOptions,
   type Operation,
@@ -13,15 +13,23 @@ import {
   submit,
   submitSync,
 } from '../submission/submit';
-import type { ViewOf } from '../views/view';
+import type { ArrayObject, Spelled, ViewData } from '../submission/view-like';
+import type { ViewOf } from '../views/types';
 import { type Descriptor, writeDescriptor } from './descriptor';
 
-export type BatchItem = { dst: ViewLike; src: ViewLike } | Descriptor;
+export type BatchItem<N extends string = DTypeName> =
+  { dst: ArrayObject<ViewData, N>; src: ArrayObject<ViewData, N> } | Descriptor;
 
 const MAX_BATCH = 2 ** 20;
 
+const checkItem = fields(
+  'the item',
+  ['dst', 'src'],
+  'it takes dst and src, and a stream or signal goes in the options of the whole batch',
+);
+
 /** @internal */
-export function writeBatch(message: Message, items: readonly BatchItem[]): undefined {
+export function writeBatch(message: Message, items: readonly BatchItem<string>[]): undefined {
   if (!Array.isArray(items))
     throw invalid('items', 'an array of { dst, src } or descriptors', items);
   const { length } = items;
@@ -33,7 +41,10 @@ export function writeBatch(message: Message, items: readonly BatchItem[]): undef
       const item = object(items[index], 'item');
       const { dst, src } = item;
       if (dst === undefined && src === undefined) writeDescriptor(message, item);
-      else writeViews(message, dst, src);
+      else {
+        checkItem(item);
+        writeViews(message, dst, src);
+      }
     }
   } catch (error) {
     throw error instanceof CudaError
@@ -42,9 +53,9 @@ export function writeBatch(message: Message, items: readonly BatchItem[]): undef
   }
 }
 
-const COPY: Operation<ViewLike, ViewLike> = { name: 'copy', write: writeViews };
+const COPY: Operation<unknown, unknown> = { name: 'copy', write: writeViews };
 const COPY_SYNC: typeof COPY = { name: 'copySync', write: writeViews };
-const COPY_BATCH: Operation<readonly BatchItem[], undefined> = {
+const COPY_BATCH: Operation<readonly BatchItem<string>[], undefined> = {
   name: 'copyBatch',
   write: writeBatch,
 };
@@ -53,28 +64,38 @@ const RUN: Operation<PreparedBatch, undefined> = { name: 'run', write: (_, batch
 const RUN_SYNC: typeof RUN = { name: 'runSync', write: RUN.write };
 
 /** Shapes and dtypes must match. Overlapping views behave as if the whole source was read first. */
-export function copy<D extends DType>(
-  destination: ViewOf<D>,
-  source: NoInfer<ViewOf<D>>,
+export function copy<D extends DType, N extends string = DTypeName, M extends string = DTypeName>(
+  destination: ViewOf<D, Spelled<N>>,
+  source: ViewOf<NoInfer<D>, Spelled<M>>,
   options?: CopyOptions,
 ): Promise<void> {
   return submit(COPY, destination, source, options);
 }
 
-export function copySync<D extends DType>(
-  destination: ViewOf<D>,
-  source: NoInfer<ViewOf<D>>,
+export function copySync<
+  D extends DType,
+  N extends string = DTypeName,
+  M extends string = DTypeName,
+>(
+  destination: ViewOf<D, Spelled<N>>,
+  source: ViewOf<NoInfer<D>, Spelled<M>>,
   options?: SyncOptions,
 ): void {
   submitSync(COPY_SYNC, destination, source, options);
 }
 
 /** Gives the result of the copies made in order. All are checked before any byte moves. */
-export function copyBatch(items: readonly BatchItem[], options?: CopyOptions): Promise<void> {
+export function copyBatch<N extends string>(
+  items: readonly BatchItem<Spelled<N>>[],
+  options?: CopyOptions,
+): Promise<void> {
   return submit(COPY_BATCH, items, undefined, options);
 }
 
-export function copyBatchSync(items: readonly BatchItem[], options?: SyncOptions): void {
+export function copyBatchSync<N extends string>(
+  items: readonly BatchItem<Spelled<N>>[],
+  options?: SyncOptions,
+): void {
   submitSync(COPY_BATCH_SYNC, items, undefined, options);
 }
 
@@ -89,11 +110,14 @@ export class PreparedBatch extends Resource {
   }
 }
 
-export function prepare(items: readonly BatchItem[]): PreparedBatch {
+export function prepare<N extends string>(items: readonly BatchItem<Spelled<N>>[]): PreparedBatch {
   return new PreparedBatch(withMessage((message) => writeBatch(message, items), native.prepare));
 }
 
 /** The route that `copy` would take, and why. */
-export function explain(destination: ViewLike, source: ViewLike): Explanation {
+export function explain<N extends string, M extends string>(
+  destination: ArrayObject<ViewData, Spelled<N>>,
+  source: ArrayObject<ViewData, Spelled<M>>,
+): Explanation {
   return withMessage((message) => writeViews(message, destination, source), native.explain);
 }

@@ -128,16 +128,16 @@ function writeEnd(message: Message, end: End, names: Names): void {
       : type === MemoryType.ARRAY
         ? toOperand(end.array, names.array)
         : toOperand(end.device, names.device);
+  message.push(unified ? MemoryType.DEVICE : type);
+  message.pushOperand(operand);
   const { numbers } = message;
-  const at = message.reserve(8);
-  numbers[at] = unified ? MemoryType.DEVICE : type;
-  numbers[at + 1] = message.codeOf(operand);
-  numbers[at + 2] = unified ? 1 : 0;
-  numbers[at + 3] = optionalCount(end.x, names.x);
-  numbers[at + 4] = optionalCount(end.y, names.y);
-  numbers[at + 5] = optionalCount(end.z, names.z);
-  numbers[at + 6] = optionalCount(end.pitch, names.pitch);
-  numbers[at + 7] = optionalCount(end.height, names.height);
+  const at = message.reserve(6);
+  numbers[at] = unified ? 1 : 0;
+  numbers[at + 1] = optionalCount(end.x, names.x);
+  numbers[at + 2] = optionalCount(end.y, names.y);
+  numbers[at + 3] = optionalCount(end.z, names.z);
+  numbers[at + 4] = optionalCount(end.pitch, names.pitch);
+  numbers[at + 5] = optionalCount(end.height, names.height);
 }
 
 /** Reads each field once, and by a literal name, which is many times faster than a computed one. */

@@ -3,12 +3,13 @@ import { native } from '../addon/native';
 import { completion } from '../addon/pump';
 import { readShape, sizeOf } from '../base/axes';
 import { address, count, fields, integer } from '../base/check';
-import { type DType, elementType } from '../base/dtype';
+import { type DTypeName, elementType, type NamedDType } from '../base/dtype';
 import { type CudaError, invalid } from '../base/errors';
 import { decodeIpc } from '../resources/ipc';
-import { HostMemory, Memory, PitchedMemory, TOKEN_PREFIX } from '../resources/memory';
+import { HostMemory, Memory } from '../resources/memory';
 import { Resource } from '../resources/resource';
 import { CudaEvent, Stream } from '../resources/stream';
+import { decodeToken, type Extent, type Shared, type ViewToken } from '../resources/token';
 import { toBytes } from '../submission/operand';
 import {
   type CopyOptions,
@@ -24,6 +25,7 @@ import {
   createArrays,
   MipmappedArray,
 } from '../views/array';
+import { PitchedMemory } from '../views/pitched';
 import { checkedView, Volume } from '../views/view';
 import { type Descriptor, writeDescriptor } from './descriptor';
 
@@ -36,6 +38,19 @@ declare module '../resources/resource' {
 export interface AllocOptions {
   /** Skips the zeroing, so the memory may show bytes of an earlier allocation. */
   uninitialized?: boolean;
+}
+
+/** A token of unknown origin, as from `workerData`, counts as one of memory. */
+type Opened<T> = string extends T ? Memory : T extends ViewToken<infer D> ? Volume<D> : Memory;
+
+/** Disposes of the memory if the layout does not fit it. */
+function volumeOver(data: Memory, layout: object): Volume {
+  try {
+    return checkedView(Volume, { ...layout, data });
+  } catch (error) {
+    data.dispose();
+    throw error;
+  }
 }
 
 const PINNED = 1;
@@ -102,20 +117,18 @@ export class Device extends Resource {
     return new Memory(this.#allocate(DEVICE, byteLength, options), this, byteLength);
   }
 
-  allocPitched(
-    extent: { WidthInBytes: number; Height: number; Depth?: number },
-    options?: AllocOptions,
-  ): PitchedMemory {
-    const { WidthInBytes, Height, Depth = 1 } = checkExtent(extent);
+  allocPitched(extent: Extent, options?: AllocOptions): PitchedMemory {
+    const { WidthInBytes, Height, Depth } = checkExtent(extent);
     const pitch =
       Math.ceil(count(WidthInBytes, 'WidthInBytes') / PITCH_ALIGNMENT) * PITCH_ALIGNMENT;
-    const byteLength = pitch * count(Height, 'Height') * count(Depth, 'Depth');
+    const byteLength =
+      pitch * count(Height, 'Height') * (Depth === undefined ? 1 : count(Depth, 'Depth'));
     return new PitchedMemory(
       this.#allocate(DEVICE, byteLength, options, pitch, Height),
       this,
       byteLength,
       pitch,
-      Height,
+      { WidthInBytes, Height, Depth },
     );
   }
 
@@ -145,14 +158,14 @@ export class Device extends Resource {
   }
 
   /** Dense, in C order. */
-  allocVolume<D extends DType>(
-    volume: { shape: readonly number[]; dtype: D } & AllocOptions,
+  allocVolume<N extends DTypeName>(
+    volume: { shape: readonly number[]; dtype: N } & AllocOptions,
     options?: AllocOptions,
-  ): Volume<D> {
+  ): Volume<NamedDType<N>> {
     const { shape: given, dtype, uninitialized } = checkVolume(volume);
     const shape = readShape(given);
     const data = this.alloc(sizeOf(shape) * elementType(dtype).bytes, options ?? { uninitialized });
-    return checkedView(Volume<D>, { data, shape, dtype });
+    return checkedView(Volume<NamedDType<N>>, { data, shape, dtype });
   }
 
   /** Page-locks a view of a SharedArrayBuffer until the result is disposed of. */
@@ -213,29 +226,29 @@ export class Device extends Resource {
       ipc.byteLength,
     );
     if (ipc.type === 'memory') return data;
-    try {
-      return checkedView(Volume, { ...ipc, data, offset: ipc.elementOffset });
-    } catch (error) {
-      data.dispose();
-      throw error;
-    }
+    const { shape, stride, elementOffset: offset, dtype, byteOrder } = ipc;
+    return volumeOver(data, { shape, stride, offset, dtype, byteOrder });
   }
 
-  /** Opens what `memory.share()` gave in another thread. The memory lives while either holds it. */
-  openShared(token: string): Memory {
-    if (typeof token !== 'string' || !token.startsWith(TOKEN_PREFIX))
-      throw invalid('token', 'the result of memory.share()', token);
-    const { id, kind, byteLength, pitch, height } = native.openShared(this.id, token);
-    if (kind !== DEVICE)
-      return new HostMemory(id, this, byteLength, kind === PINNED ? 'pinned' : 'managed');
-    return pitch > 0
-      ? new PitchedMemory(id, this, byteLength, pitch, height)
-      : new Memory(id, this, byteLength);
+  /** Opens the memory or view that another thread's `share()` gave. It lives while either holds it. */
+  openShared<T extends string>(token: T): Opened<T> {
+    const [key, shared] = decodeToken(token);
+    const data = this.#openMemory(key, shared);
+    return (shared.view === undefined ? data : volumeOver(data, shared.view)) as Opened<T>;
   }
 
   /** @internal */
   protected override summary(): string {
     return `${this.label}, ${this.name}`;
+  }
+
+  #openMemory(key: string, { start, byteLength, paddedPitch, extent }: Shared): Memory {
+    const { id, kind, byteLength: whole, pitch } = native.openShared(this.id, key);
+    if (extent !== undefined) return new PitchedMemory(id, this, whole, pitch, extent);
+    const placement = { start: byteLength === whole ? undefined : start, paddedPitch };
+    if (kind === DEVICE) return new Memory(id, this, byteLength, placement);
+    const name = kind === PINNED ? 'pinned' : 'managed';
+    return new HostMemory(id, this, byteLength, name, undefined, placement);
   }
 
   #allocate(

@@ -3,12 +3,19 @@ import { count } from './check';
 import { elementTypeOf } from './dtype';
 import { invalid } from './errors';
 
-const MAX_RANK = 5;
+const MAX_RANK = 8;
 
 export function sizeOf(shape: readonly number[]): number {
   let size = 1;
   for (const length of shape) size *= length;
   return size;
+}
+
+export function areEqual(a: readonly number[], b: readonly number[]): boolean {
+  if (a.length !== b.length) return false;
+  let axis = 0;
+  while (axis < a.length && a[axis] === b[axis]) axis++;
+  return axis === a.length;
 }
 
 export function denseStride(shape: readonly number[], fortranOrder = false): number[] {
@@ -31,7 +38,7 @@ export function readAxes(values: unknown, field: string, least: number): number[
     if (!Number.isSafeInteger(value) || value < least) {
       throw invalid(
         field,
-        `${least === 0 ? 'a non-negative' : 'an'} integer on axis ${axis}`,
+        `${least === -Infinity ? 'an integer' : `an integer from ${least} up`} on axis ${axis}`,
         value,
       );
     }
@@ -40,9 +47,9 @@ export function readAxes(values: unknown, field: string, least: number): number[
   return axes;
 }
 
-export function readShape(shape: unknown): number[] {
-  const axes = readAxes(shape, 'shape', 0);
-  count(sizeOf(axes), 'shape');
+export function readShape(shape: unknown, field = 'shape'): number[] {
+  const axes = readAxes(shape, field, 0);
+  count(sizeOf(axes), field);
   return axes;
 }
 
@@ -54,11 +61,7 @@ let oldest = 0;
  * batch then fit the processor's cache.
  */
 export function intern(axes: readonly number[]): readonly number[] {
-  for (const known of recent) {
-    let axis = 0;
-    while (axis < axes.length && known[axis] === axes[axis]) axis++;
-    if (axis === axes.length && known.length === axis) return known;
-  }
+  for (const known of recent) if (areEqual(known, axes)) return known;
   oldest = (oldest + 1) % recent.length;
   recent[oldest] = axes.slice();
   return recent[oldest];

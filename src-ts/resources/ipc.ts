@@ -1,6 +1,6 @@
 // The JSON that takes memory, a view or an event to another process.
 import { count } from '../base/check';
-import type { DType } from '../base/dtype';
+import type { ByteOrder, DType } from '../base/dtype';
 import { invalid } from '../base/errors';
 
 interface IpcMemory {
@@ -19,6 +19,8 @@ export type Ipc =
       stride: readonly number[];
       elementOffset: number;
       dtype: DType;
+      /** Absent if it is little. */
+      byteOrder?: ByteOrder;
     } & IpcMemory);
 
 export function encodeIpc(ipc: Ipc): string {

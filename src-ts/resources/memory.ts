@@ -2,22 +2,35 @@ import { constants } from 'node:buffer';
 import { randomUUID } from 'node:crypto';
 import type { Id } from '../../binding';
 import { native } from '../addon/native';
-import { unsupported } from '../base/errors';
+import { count } from '../base/check';
+import { CudaError, unsupported } from '../base/errors';
 import { encodeIpc } from './ipc';
 import { DeviceResource, type OwningDevice, releaseWith } from './resource';
-
-export const TOKEN_PREFIX = 'cuda-memcpy3d:';
+import { encodeToken, type Shared, type ViewFields } from './token';
 
 const DETACHED = new Uint8Array(1);
 structuredClone(DETACHED.buffer, { transfer: [DETACHED.buffer] });
 
+/** Where memory lies in that which the addon knows by its id. */
+export interface Placement {
+  /** In bytes. Absent for the whole. */
+  start?: number;
+  /** The memory that owns the id, if another does. */
+  owner?: Memory;
+  /** The pitch, if rows have padding; else 0. */
+  paddedPitch?: number;
+}
+
 /** Anything of this library that holds bytes. */
 export abstract class Storage extends DeviceResource {
   readonly byteLength: number;
+  /** @internal */
+  readonly start: number | undefined;
 
   /** @internal */
-  constructor(id: Id, device: OwningDevice, byteLength: number) {
-    super(id, device);
+  constructor(id: Id, device: OwningDevice, byteLength: number, { start, owner }: Placement = {}) {
+    super(id, device, owner);
+    this.start = start;
     this.byteLength = byteLength;
   }
 
@@ -29,48 +42,83 @@ export abstract class Storage extends DeviceResource {
 
 /** Linear memory. */
 export class Memory extends Storage {
-  #token: string | undefined;
+  readonly #owner: Memory;
+  readonly #paddedPitch: number;
+  #key: string | undefined;
+
+  /** @internal */
+  constructor(id: Id, device: OwningDevice, byteLength: number, placement: Placement = {}) {
+    super(id, device, byteLength, placement);
+    this.#owner = placement.owner ?? this;
+    this.#paddedPitch = placement.paddedPitch ?? 0;
+  }
 
   /** The address of the first byte. */
   get pointer(): bigint {
-    return native.pointer(this.id);
+    return native.pointer(this.id) + BigInt(this.start ?? 0);
+  }
+
+  /** C's `pointer + byteOffset`. It owns nothing: it keeps this memory alive, and ends with it. */
+  subarray(byteOffset: number, byteLength?: number): Memory {
+    return new Memory(this.id, this.device, ...this.place(byteOffset, byteLength));
   }
 
   /** JSON for `device.openIpc` in another process. Keep this memory until that one is done with it. */
   exportIpc(): string {
-    return encodeIpc({
-      type: 'memory',
-      ...native.exportMemory(this.id),
-      byteLength: this.byteLength,
-    });
+    return encodeIpc({ type: 'memory', ...this.ipcFields() });
   }
 
   /** A token for `device.openShared` in another thread. It does not keep the memory alive. */
   share(): string {
-    this.#token ??= TOKEN_PREFIX + randomUUID();
-    native.share(this.id, this.#token);
-    return this.#token;
+    return this.tokenFor(undefined);
   }
-}
-
-/** Device memory with padded rows. A descriptor needs no pitch or height for it. */
-export class PitchedMemory extends Memory {
-  /** Bytes from one row to the next. */
-  readonly pitch: number;
-  /** Rows in a slice. */
-  readonly height: number;
 
   /** @internal */
-  constructor(id: Id, device: OwningDevice, byteLength: number, pitch: number, height: number) {
-    super(id, device, byteLength);
-    this.pitch = pitch;
-    this.height = height;
+  get hasPaddedRows(): boolean {
+    return this.#paddedPitch > 0;
+  }
+
+  /** @internal */
+  get shared(): Shared {
+    return { start: this.start ?? 0, byteLength: this.byteLength, paddedPitch: this.#paddedPitch };
+  }
+
+  /** @internal */
+  tokenFor(view: ViewFields | undefined): string {
+    this.#owner.#key ??= randomUUID();
+    native.share(this.id, this.#owner.#key);
+    return encodeToken(this.#owner.#key, { ...this.shared, view });
+  }
+
+  /** @internal */
+  ipcFields(): { handle: Uint8Array; offset: number; byteLength: number } {
+    const { handle, offset } = native.exportMemory(this.id);
+    return { handle, offset: offset + (this.start ?? 0), byteLength: this.byteLength };
+  }
+
+  /** @internal Checks the range of a subarray. */
+  protected place(byteOffset: number, byteLength: number | undefined): [number, Placement] {
+    if (this.disposed) throw new CudaError('ERR_DISPOSED', 'the memory has been disposed of');
+    const rest = this.byteLength - count(byteOffset, 'byteOffset');
+    const length = byteLength === undefined ? rest : count(byteLength, 'byteLength');
+    if (rest < 0 || length > rest) {
+      const [field, value, most] =
+        rest < 0 ? ['byteOffset', byteOffset, this.byteLength] : ['byteLength', length, rest];
+      throw new CudaError(
+        'ERR_OUT_OF_BOUNDS',
+        `${field} is ${value}, which leaves the memory's ${this.byteLength} bytes; give at most ${most}`,
+        field,
+      );
+    }
+    const paddedPitch = length > this.#paddedPitch ? this.#paddedPitch : 0;
+    return [length, { start: (this.start ?? 0) + byteOffset, owner: this.#owner, paddedPitch }];
   }
 }
 
 /** Pinned or managed memory, which JavaScript can read and write too. */
 export class HostMemory extends Memory {
   readonly kind: 'pinned' | 'managed';
+  readonly #owner: HostMemory | undefined;
   #bytes: Uint8Array | undefined;
 
   /** @internal */
@@ -80,8 +128,10 @@ export class HostMemory extends Memory {
     byteLength: number,
     kind: HostMemory['kind'],
     bytes?: Uint8Array,
+    placement?: Placement,
   ) {
-    super(id, device, byteLength);
+    super(id, device, byteLength, placement);
+    this.#owner = placement?.owner as HostMemory | undefined;
     this.kind = kind;
     this.#bytes = bytes;
   }
@@ -91,6 +141,11 @@ export class HostMemory extends Memory {
     return `${this.kind}, ${super.summary()}`;
   }
 
+  override subarray(byteOffset: number, byteLength?: number): HostMemory {
+    const [length, placement] = this.place(byteOffset, byteLength);
+    return new HostMemory(this.id, this.device, length, this.kind, undefined, placement);
+  }
+
   /** Any typed array over these is copied as this memory. `dispose()` detaches allocated bytes. */
   get bytes(): Uint8Array {
     if (this.byteLength > constants.MAX_LENGTH) {
@@ -98,12 +153,17 @@ export class HostMemory extends Memory {
         `this Node has no typed array of ${this.byteLength} bytes; its limit is ${constants.MAX_LENGTH}`,
       );
     }
+    if (this.#bytes === undefined && this.#owner !== undefined) {
+      const from = (this.start ?? 0) - (this.#owner.start ?? 0);
+      const whole = this.#owner.bytes;
+      this.#bytes = whole.length === 0 ? whole : whole.subarray(from, from + this.byteLength);
+    }
     if (this.#bytes === undefined) {
       const { buffer, lease } = native.hostBuffer(this.id);
       // Node's own threads (zlib, crypto, fs) go on using a buffer that is detached under them.
       // They hold the buffer object, so the pages stay until that is gone.
       releaseWith(buffer, lease);
-      this.#bytes = new Uint8Array(buffer);
+      this.#bytes = new Uint8Array(buffer, this.start, this.byteLength);
     }
     return this.#bytes;
   }

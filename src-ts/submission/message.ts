@@ -14,8 +14,9 @@ export const VIEWS = 1;
 export const FILL = 2;
 export const MOVED = 3;
 
+const SUBARRAY = 0;
 const HEADER = 3;
-const LONGEST_RECORD = 24;
+const LONGEST_RECORD = 40;
 const LARGEST_KEPT = 1 << 18;
 
 /** What a `MOVED` record takes over from the record before it. */
@@ -82,8 +83,13 @@ export class Message {
     for (let i = 0; i < values.length; i++) numbers[start + i] = values[i];
   }
 
-  codeOf(operand: Operand): number {
-    if (operand instanceof Storage) return operand.id;
+  pushOperand(operand: Operand): void {
+    if (!(operand instanceof Storage)) this.push(this.#codeOf(operand));
+    else if (operand.start === undefined) this.push(operand.id);
+    else this.pushAll([SUBARRAY, operand.id, operand.start, operand.byteLength]);
+  }
+
+  #codeOf(operand: ArrayBufferView): number {
     // The items of a batch mostly name the arrays of the item before.
     const { arrays } = this;
     const last = arrays.length;

@@ -1,31 +1,11 @@
-// Reads strided arrays as other libraries make them, and writes them into messages.
-import { denseStride, readAxes, readShape, sizeOf } from '../base/axes';
-import { integer, object } from '../base/check';
-import {
-  type DType,
-  type ElementType,
-  elementType,
-  elementTypeOf,
-  type TypedArray,
-} from '../base/dtype';
+// Joins an array's description to its data: the element type, the first element and the length.
+import { areEqual, denseStride, sizeOf } from '../base/axes';
+import { type ElementType, elementType, elementTypeOf, holds } from '../base/dtype';
 import { CudaError, invalid } from '../base/errors';
-import type { Storage } from '../resources/memory';
-import { type Message, MOVED, VIEWS, type WrittenView } from './message';
-import { type HostBytes, type Operand, toOperand } from './operand';
-
-/** An array as `zarrita`, `ndarray`, `@stdlib/ndarray` and `npyjs` give it. Slowest axis first. */
-export interface ViewLike<Data = HostBytes | Storage> {
-  data: Data;
-  shape: readonly number[];
-  /** In elements. The default is dense C order, or Fortran order with `fortranOrder`. */
-  stride?: readonly number[];
-  strides?: readonly number[];
-  /** The element at index 0 of every axis. */
-  offset?: number;
-  /** Needed for library memory. Raw bytes are read as this type; other typed arrays must match. */
-  dtype?: DType | (string & {});
-  fortranOrder?: boolean;
-}
+import { encodeAll } from '../base/values';
+import { Memory, Storage } from '../resources/memory';
+import { isHostBytes, type Operand, toBytes, toOperand, wrappedTypeOf } from './operand';
+import { contradiction, type Description, describe } from './view-like';
 
 /** A checked description, whose arrays are never changed. */
 export class Strided {
@@ -37,133 +17,156 @@ export class Strided {
     /** @internal */ readonly steps: readonly number[],
     /** In elements. */
     readonly offset: number,
+    /** @internal Why it cannot be a destination, and the mend. */
+    readonly whyReadOnly?: string,
   ) {}
 }
 
-/** Whether a typed array of `held` can stand for elements of `type`. */
-function holds(held: ElementType, type: ElementType): boolean {
-  return held === type || (held.name === 'uint16' && type.name === 'float16');
-}
+const READ_ONLY = 'is marked as read-only; pass an array that may be written';
+const SNAPSHOT =
+  'has data that can only be a source, such as a plain Array; pass a typed array of its dtype';
 
-function typeOf(data: unknown, dtype: unknown): ElementType {
-  const held = elementTypeOf(data);
+const DTYPE_OF_VALUE: Record<string, string> = { boolean: 'bool', bigint: 'int64' };
+
+/** Where nothing names the dtype, data that can hold that of the copy's other side takes it. */
+function typeOf(
+  { data, dtype, type }: Description,
+  held?: ElementType,
+  peer?: ElementType,
+): ElementType {
+  if (Array.isArray(data))
+    return type ?? peer ?? elementType(DTYPE_OF_VALUE[typeof data[0]] ?? 'float64');
+  if (held === undefined) return type ?? elementType(dtype);
+  if (type === undefined) return peer !== undefined && holds(held, peer) ? peer : held;
   // npyjs widens halves to float32, and keeps the file's name for the type.
-  const widened = dtype === 'f2' && held?.name === 'float32';
-  if (held !== undefined && (dtype === undefined || widened)) return held;
-  const type = elementType(dtype);
-  if (held === undefined || held.name === 'uint8' || holds(held, type)) return type;
-  throw invalid('dtype', `${held.name}, like its data`, dtype);
+  if (dtype === 'f2' && held.name === 'float32') return peer?.name === 'float16' ? type : held;
+  if (held.name === 'uint8' || holds(held, type)) return type;
+  throw invalid('dtype', `${held.name}, like its data (reinterpret() gives a view another)`, dtype);
 }
 
-export function toStrided(value: unknown, field: string): Strided {
-  if (value instanceof Strided) return value;
-  const { data, shape, stride, strides, offset, dtype, fortranOrder } = object(
-    value,
-    field,
-  ) as Partial<ViewLike>;
-  if (data === undefined) throw invalid(field, 'a view, or an object with data and shape', value);
-  const operand = toOperand(data, 'data');
-  const axes = readShape(shape);
-  const given = stride ?? strides;
-  let steps =
-    given === undefined
-      ? denseStride(axes, fortranOrder === true)
-      : readAxes(given, 'stride', -Infinity);
-  // @stdlib/ndarray gives a scalar the strides [0].
-  if (axes.length === 0 && steps.length === 1) steps = [];
-  if (steps.length !== axes.length)
-    throw invalid('stride', `as long as the shape, ${axes.length}`, given);
-  return new Strided(
-    operand,
-    typeOf(data, dtype),
-    axes,
-    steps,
-    offset === undefined ? 0 : integer(offset, 'offset'),
-  );
-}
-
-/** Like `toStrided`, but a bare typed array is taken as dense, in the shape of `other`. */
-export function toStridedLike(value: unknown, other: Strided, field: string): Strided {
-  const held = elementTypeOf(value);
-  if (held === undefined) return toStrided(value, field);
-  const operand = toOperand(value, field);
-  const { length } = value as TypedArray;
-  // The addon can tell an empty array from a detached one.
-  if (length !== sizeOf(other.sizes) && length !== 0) {
-    throw new CudaError(
-      'ERR_INVALID_ARGUMENT',
-      `${field} has ${length} elements, but shape [${other.sizes.join(', ')}] has ${sizeOf(other.sizes)}`,
-      field,
-    );
-  }
-  return new Strided(
-    operand,
-    holds(held, other.type) ? other.type : held,
-    other.sizes,
-    denseStride(other.sizes),
-    0,
-  );
-}
-
-export function writeShape(message: Message, view: Strided): void {
-  message.push(view.type.bytes);
-  message.push(view.sizes.length);
-  message.pushAll(view.sizes);
-}
-
-export function writeView(message: Message, view: Strided): void {
-  message.push(message.codeOf(view.operand));
-  message.push(view.offset);
-  message.pushAll(view.steps);
-}
-
-function checkMatch(dst: Strided, src: Strided): void {
-  if (dst.type !== src.type) {
-    throw new CudaError(
-      'ERR_INVALID_ARGUMENT',
-      `dst is ${dst.type.name} but src is ${src.type.name}; nothing is converted`,
-      'dtype',
-    );
-  }
-  const rank = dst.sizes.length;
-  let axis = 0;
-  while (axis < rank && dst.sizes[axis] === src.sizes[axis]) axis++;
-  if (axis === rank && src.sizes.length === rank) return;
-  const difference =
-    src.sizes.length === rank
-      ? `axis ${axis} is ${dst.sizes[axis]} in dst but ${src.sizes[axis]} in src`
-      : `dst has ${rank} axes but src has ${src.sizes.length}`;
-  throw new CudaError(
+function wrongLength(
+  field: string,
+  length: number,
+  needed: number,
+  unit: string,
+  shape: readonly number[],
+  mend: string,
+): CudaError {
+  return new CudaError(
     'ERR_INVALID_ARGUMENT',
-    `${difference}: the shapes [${dst.sizes.join(', ')}] and [${src.sizes.join(', ')}] must be equal`,
-    'shape',
+    `${field} has ${length} ${unit}, but shape [${shape.join(', ')}] has ${needed}; ${mend}`,
+    field,
   );
 }
 
-/** Whether only the offset differs, as from one brick to the next. Views share their axes. */
-function isMoved(view: Strided, from: WrittenView | undefined): boolean {
-  return (
-    view.sizes === from?.sizes &&
-    view.steps === from.steps &&
-    view.operand === from.operand &&
-    view.type === from.type
+/** Left-over data mostly means a wrong shape or dtype, and so wrong values from the first row on. */
+function refuseSurplus(bytes: number, type: ElementType, shape: readonly number[]): void {
+  if (bytes <= sizeOf(shape) * type.bytes) return;
+  const mend = 'correct the shape or the dtype, or pass offset: 0 to take the first elements';
+  throw wrongLength(
+    'data',
+    bytes / type.bytes,
+    sizeOf(shape),
+    `${type.name} elements`,
+    shape,
+    mend,
   );
 }
 
-export function writeViews(message: Message, destination: unknown, source: unknown): undefined {
-  const dst = toStrided(destination, 'dst');
-  const src = toStrided(source, 'src');
-  if (isMoved(dst, message.lastDst) && isMoved(src, message.lastSrc)) {
-    message.startRecord(MOVED);
-    message.push(dst.offset);
-    message.push(src.offset);
-    return;
+/** The data and the offset of an element at `byteOffset`. A misaligned one shifts the data. */
+export function locate(operand: Operand, byteOffset: number, type: ElementType): [Operand, number] {
+  const offset = Math.floor(byteOffset / type.bytes);
+  const shift = Math.min(byteOffset - offset * type.bytes, operand.byteLength);
+  if (shift === 0) return [operand, offset];
+  if (operand instanceof Memory) return [operand.subarray(shift), offset];
+  if (!(operand instanceof Storage)) return [toBytes(operand, 'data').subarray(shift), offset];
+  throw invalid('byteOffset', `a multiple of ${type.bytes} in a CUDA array`, byteOffset);
+}
+
+function fromDescription(description: Description, peer: Strided | undefined): Strided {
+  const { data, shape, stride, offset, byteOffset, byteOrder } = description;
+  const source = Array.isArray(data) ? undefined : toOperand(data, 'data');
+  const held = elementTypeOf(data) ?? (source === data ? undefined : wrappedTypeOf(data));
+  const type = typeOf(description, held, peer?.type).inOrder[byteOrder ?? 'little'];
+  // Values that are not yet in the dtype's own encoding.
+  const values =
+    source === undefined || (held?.name === 'float32' && type.name === 'float16')
+      ? (data as ArrayLike<unknown>)
+      : undefined;
+  if (values !== undefined && byteOrder === 'big')
+    throw invalid('byteOrder', 'left out where data holds values, not bytes', byteOrder);
+
+  if (stride === undefined && data instanceof Memory && data.hasPaddedRows) {
+    throw new CudaError(
+      'ERR_INVALID_ARGUMENT',
+      'data is pitched memory with padded rows, but there is no stride; use pitched.view(dtype), or give the stride',
+      'stride',
+    );
   }
-  checkMatch(dst, src);
-  message.startRecord(VIEWS);
-  writeShape(message, dst);
-  writeView(message, dst);
-  writeView(message, src);
-  message.lastDst = dst;
-  message.lastSrc = src;
+  // A shape that differs from the other side's gets that refusal, which says more.
+  const isWhole = (stride ?? offset ?? byteOffset) === undefined && !(data instanceof Storage);
+  if (isWhole && (peer === undefined || areEqual(shape, peer.sizes))) {
+    const bytes = values
+      ? (values.length * type.bytes) / type.scalars
+      : (source as Operand).byteLength;
+    refuseSurplus(bytes, type, shape);
+  }
+  if (offset !== undefined && byteOffset !== undefined && offset * type.bytes !== byteOffset)
+    throw contradiction('byteOffset', byteOffset, 'offset', offset);
+
+  let operand = values ? encodeAll(type, values, 'data') : (source as Operand);
+  let first = offset ?? 0;
+  if (byteOffset !== undefined) [operand, first] = locate(operand, byteOffset, type);
+  return new Strided(
+    operand,
+    type,
+    shape,
+    stride ?? denseStride(shape, description.isFortran),
+    first,
+    values ? SNAPSHOT : description.readOnly ? READ_ONLY : undefined,
+  );
+}
+
+/** `peer` is the copy's other side, where that is known. */
+export function toStrided(value: unknown, field: string, peer?: Strided): Strided {
+  return value instanceof Strided ? value : fromDescription(describe(value, field), peer);
+}
+
+/** Whether it is data with no description. */
+export function isBare(value: unknown): boolean {
+  return isHostBytes(value) || Array.isArray(value) || wrappedTypeOf(value) !== undefined;
+}
+
+/** Like `toStrided`, but bare data is taken as dense, in the shape of `other`. */
+export function toStridedLike(value: unknown, other: Strided, field: string): Strided {
+  if (value instanceof Strided || !isBare(value)) return toStrided(value, field, other);
+  const { sizes } = other;
+  const wanted = other.type.inOrder.little;
+  const size = sizeOf(sizes);
+  const mend = 'pass exactly as many, or slice() the view';
+  if (Array.isArray(value)) {
+    if (value.length !== size * wanted.scalars)
+      throw wrongLength(field, value.length / wanted.scalars, size, 'elements', sizes, mend);
+    return new Strided(
+      encodeAll(wanted, value, field),
+      wanted,
+      sizes,
+      denseStride(sizes),
+      0,
+      SNAPSHOT,
+    );
+  }
+  const operand = toOperand(value, field) as ArrayBufferView;
+  const held = elementTypeOf(value) ?? wrappedTypeOf(value);
+  const isBytes = held === undefined || held.name === 'uint8';
+  const type = isBytes || holds(held, wanted) ? wanted : held;
+  const { byteLength } = operand;
+  if (byteLength !== size * type.bytes) {
+    // Throws if the array is empty because it has been detached.
+    if (byteLength === 0) toBytes(operand, field);
+    throw isBytes
+      ? wrongLength(field, byteLength, size * type.bytes, 'bytes', sizes, mend)
+      : wrongLength(field, byteLength / type.bytes, size, 'elements', sizes, mend);
+  }
+  return new Strided(operand, type, sizes, denseStride(sizes), 0);
 }

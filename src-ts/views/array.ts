@@ -3,10 +3,10 @@ import type { Id } from '../../binding';
 import { native } from '../addon/native';
 import { count, fields, optionalCount } from '../base/check';
 import { elementType } from '../base/dtype';
-import { CudaError, invalid } from '../base/errors';
+import { CudaError, invalid, unsupported } from '../base/errors';
 import { Storage } from '../resources/memory';
 import type { OwningDevice } from '../resources/resource';
-import { type View, view } from './view';
+import { checkedView, View } from './view';
 
 /** The driver's `CUDA_ARRAY3D_…` bits. */
 export const ArrayFlags = Object.freeze({
@@ -68,11 +68,21 @@ export class CudaArray<F extends ArrayFormat = ArrayFormat> extends Storage {
     this.descriptor = Object.freeze(descriptor);
   }
 
+  /** The `CUarray`. */
+  get handle(): bigint {
+    if (this.device.kind === 'cuda') return native.arrayHandle(this.id);
+    throw unsupported('only an array on a GPU has a handle');
+  }
+
   /** Shaped [Depth, Height, Width, NumChannels], without axes of 0 and without a single channel. */
   view(): View<(typeof FORMATS)[F]['dtype']> {
     const { Width, Height, Depth, Format, NumChannels } = this.descriptor;
     const shape = [Depth, Height, Width, NumChannels > 1 ? NumChannels : 0].filter(Boolean);
-    return view<(typeof FORMATS)[F]['dtype']>({ data: this, shape, dtype: FORMATS[Format].dtype });
+    return checkedView(View<(typeof FORMATS)[F]['dtype']>, {
+      data: this,
+      shape,
+      dtype: FORMATS[Format].dtype,
+    });
   }
 
   /** @internal */

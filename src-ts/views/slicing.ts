@@ -26,7 +26,7 @@ function position(index: unknown, axis: number, size: number, most: number): num
   );
 }
 
-/** NumPy's rules, except that nothing is clamped. */
+/** NumPy's rules, except that nothing is clamped and no range runs against its step. */
 export function select(slice: AxisSlice, axis: number, size: number): Selection {
   if (slice == null) return { start: 0, step: 1, length: size };
   if (!Array.isArray(slice)) return { start: position(slice, axis, size, size - 1), step: 1 };
@@ -42,7 +42,14 @@ export function select(slice: AxisSlice, axis: number, size: number): Selection 
   const [first, end] = step > 0 ? [0, size] : [size - 1, -1];
   const start = from == null ? first : position(from, axis, size, step > 0 ? size : size - 1);
   const stop = to == null ? end : position(to, axis, size, size);
-  return { start, step, length: Math.max(Math.ceil((stop - start) / step), 0) };
+  if ((stop - start) * step < 0) {
+    throw new CudaError(
+      'ERR_INVALID_ARGUMENT',
+      `the range [${slice.join(', ')}] on axis ${axis} runs from ${start} to ${stop}, against its step of ${step}; negative indices count from the end, so use box() for a patch that reaches past an edge`,
+      'index',
+    );
+  }
+  return { start, step, length: Math.ceil(Math.abs((stop - start) / step)) };
 }
 
 export function axisIndex(axis: unknown, rank: number): number {

@@ -3,68 +3,47 @@ import { native } from '../addon/native';
 import { denseStride, intern, sizeOf } from '../base/axes';
 import { fields } from '../base/check';
 import {
+  type ByteOrder,
+  byteOrderIn,
   type DType,
+  type DTypeName,
   type DTypeOf,
   type ElementType,
-  elementBits,
+  elementType,
+  type HalfArray,
+  type NamedDType,
   type TypedArray,
   type TypedArrays,
 } from '../base/dtype';
 import { CudaError, invalid, unsupported } from '../base/errors';
+import { newArray } from '../base/values';
 import { encodeIpc } from '../resources/ipc';
 import { Memory, Storage } from '../resources/memory';
-import { FILL, FRESH_RESULT, VIEWS, withMessage } from '../submission/message';
-import type { HostBytes, Operand } from '../submission/operand';
-import {
-  Strided,
-  toStrided,
-  toStridedLike,
-  type ViewLike,
-  writeShape,
-  writeView,
-  writeViews,
-} from '../submission/strided';
+import type { ViewFields, ViewToken } from '../resources/token';
+import { FRESH_RESULT, withMessage } from '../submission/message';
+import { dataOf, type Operand } from '../submission/operand';
+import { checkWritable, writeFill, writeOneView, writeViews } from '../submission/records';
+import { isBare, locate, Strided, toStrided, toStridedLike } from '../submission/strided';
 import { type CopyOptions, type Operation, submit } from '../submission/submit';
+import type { ArrayObject, Spelled, ViewData } from '../submission/view-like';
+import { broadcast, type Layout, reinterpreted, reshaped } from './reshaping';
 import { type AxisSlice, axisIndex, select } from './slicing';
+import type {
+  BareData,
+  CudaArrayInterface,
+  FillValue,
+  HostArray,
+  NewArray,
+  ReadOptions,
+  Source,
+  ViewOf,
+} from './types';
 
-/** What `read()` gives. It is a `ViewLike` too. */
-export interface HostArray<D extends DType = DType> {
-  data: TypedArrays[D];
-  shape: number[];
-  stride: number[];
-  dtype: D;
-  /** Present if `out` had one. */
-  offset?: number;
-}
-
-/** A view of this dtype, or a plain array object, whose dtype is checked when it is copied. */
-export type ViewOf<D extends DType> =
-  View<D> | (ViewLike & { readonly cudaArrayInterface?: undefined });
-
-/** Also a bare typed array of the right length. */
-export type Source<D extends DType> = ViewOf<D> | TypedArrays[D];
-
-export interface ReadOptions<D extends DType> extends CopyOptions {
-  /** Host memory to fill, in place of a new array. */
-  out?: Source<D>;
-}
-
-/** `__cuda_array_interface__`, version 3. */
-export interface CudaArrayInterface {
-  version: 3;
-  shape: number[];
-  typestr: string;
-  /** The pointer, and whether it is read-only. */
-  data: [bigint, false];
-  /** In bytes. */
-  strides: number[];
-  /** Null: await pending copies before handing this over. */
-  stream: null;
-}
-
-const UNZEROED_BYTES = 2 ** 26;
-
-const checkReadOptions = fields('options', ['out', 'stream', 'signal']);
+const checkReadOptions = fields(
+  'options',
+  ['out', 'stream', 'signal'],
+  'it takes out, stream, signal; to fill an array, call read({ out })',
+);
 
 const WRITE: Operation<Strided, unknown> = {
   name: 'write',
@@ -78,17 +57,7 @@ const READ_NEW: Operation<Strided, Strided> = {
     return writeViews(message, dst, src);
   },
 };
-const FILL_VIEW: Operation<Strided, unknown> = {
-  name: 'fill',
-  write(message, dst, value) {
-    const bits = elementBits(dst.type, value);
-    message.startRecord(FILL);
-    writeShape(message, dst);
-    writeView(message, dst);
-    message.pushAll(bits);
-    return undefined;
-  },
-};
+const FILL_VIEW: Operation<Strided, unknown> = { name: 'fill', write: writeFill };
 
 /** Elements of some memory, in any order. Slicing, transposing and flipping move no bytes. */
 export class View<D extends DType = DType> extends Strided {
@@ -99,12 +68,13 @@ export class View<D extends DType = DType> extends Strided {
     shape: readonly number[],
     stride: readonly number[],
     offset: number,
+    whyReadOnly?: string,
   ) {
-    super(operand, type, intern(shape), intern(stride), offset);
+    super(operand, type, intern(shape), intern(stride), offset, whyReadOnly);
   }
 
   get data(): Storage | ArrayBufferView {
-    return this.operand;
+    return dataOf(this.operand) as Storage | ArrayBufferView;
   }
 
   /** Slowest axis first. */
@@ -119,6 +89,11 @@ export class View<D extends DType = DType> extends Strided {
 
   get dtype(): D {
     return this.type.name as D;
+  }
+
+  /** A copy keeps the values, so it swaps bytes where its two sides differ in this. */
+  get byteOrder(): ByteOrder {
+    return this.type.byteOrder;
   }
 
   /** The number of elements. */
@@ -149,7 +124,7 @@ export class View<D extends DType = DType> extends Strided {
       shape.push(length);
       stride.push(this.steps[axis] * (length > 1 ? step : Math.sign(step)) || 0);
     }
-    return new View(this.operand, this.type, shape, stride, offset);
+    return new View(this.operand, this.type, shape, stride, offset, this.whyReadOnly);
   }
 
   /** Axis `i` of the result is `axes[i]` of this view. With no axes, their order is reversed. */
@@ -162,7 +137,7 @@ export class View<D extends DType = DType> extends Strided {
     if (order.length !== rank || new Set(order).size !== rank)
       throw invalid('axes', `each of the ${rank} axes once`, axes);
     const reorder = (values: readonly number[]): number[] => order.map((axis) => values[axis]);
-    return new View(this.operand, this.type, reorder(this.sizes), reorder(this.steps), this.offset);
+    return this.#with({ sizes: reorder(this.sizes), steps: reorder(this.steps) });
   }
 
   flip(axis: number): View<D> {
@@ -170,51 +145,99 @@ export class View<D extends DType = DType> extends Strided {
     return this.slice(...before, [null, null, -1]);
   }
 
-  write(source: Source<D>, options?: CopyOptions): Promise<void> {
+  /** The same elements in C order. One size may be -1. Refused where that would need a copy. */
+  reshape(shape: readonly number[]): View<D> {
+    return this.#with(reshaped(this.#layout, shape));
+  }
+
+  /** Repeats the elements along new leading axes, and along those of size 1. */
+  broadcastTo(shape: readonly number[]): View<D> {
+    return this.#with(broadcast(this.#layout, shape));
+  }
+
+  /** The same bytes as another dtype, in this view's byte order unless a type string has one. */
+  reinterpret<N extends DTypeName>(dtype: N): View<NamedDType<N>> {
+    const type = elementType(dtype).inOrder[byteOrderIn(dtype) ?? this.byteOrder];
+    const { sizes, steps } = reinterpreted(this.#layout, this.type.bytes, type.bytes);
+    const [operand, offset] = locate(this.operand, this.offset * this.type.bytes, type);
+    return new View(operand, type, sizes, steps, offset, this.whyReadOnly);
+  }
+
+  write<N extends string = DTypeName>(
+    source: Source<D, Spelled<N>> | readonly (number | bigint | boolean)[],
+    options?: CopyOptions,
+  ): Promise<void> {
     return submit(WRITE, this, source, options);
   }
 
   /** Without `out`, the result is a new dense array in C order, and the caller's for good. */
-  async read(options: ReadOptions<D> = {}): Promise<HostArray<D>> {
+  read(options?: ReadOptions<D, undefined>): Promise<HostArray<D, NewArray<D>>>;
+  read<A extends BareData<D>>(options: CopyOptions & { out: A }): Promise<HostArray<D, A>>;
+  read<A extends HalfArray>(
+    options: CopyOptions & { out: ArrayObject<A> },
+  ): Promise<HostArray<D, A>>;
+  read<N extends string = DTypeName>(
+    options?: ReadOptions<D, ViewOf<D, Spelled<N>> | TypedArrays[D]>,
+  ): Promise<HostArray<D>>;
+  async read(options: ReadOptions<D, unknown> = {}): Promise<HostArray<D, unknown>> {
     const { out, stream, signal } = checkReadOptions(options);
-    const dst = toStridedLike(out === undefined ? this.#newArray() : out, this, 'out');
+    // A new array is handed out only once the copy has written all of it.
+    const target = out === undefined ? newArray(this.type, this.size * this.type.scalars) : out;
+    const dst = toStridedLike(target, this, 'out');
+    checkWritable(dst, 'out');
     await submit(out === undefined ? READ_NEW : READ, dst, this, { stream, signal });
-    const data = (ArrayBuffer.isView(out) ? out : dst.operand) as TypedArrays[D];
-    const result = { data, shape: [...dst.sizes], stride: [...dst.steps], dtype: this.dtype };
-    return dst.offset === 0 ? result : { ...result, offset: dst.offset };
+    const data = isBare(target) ? target : dataOf(dst.operand);
+    const result: HostArray<D, unknown> = {
+      data,
+      shape: [...dst.sizes],
+      stride: [...dst.steps],
+      dtype: this.dtype,
+    };
+    if (dst.offset !== 0) result.offset = dst.offset;
+    if (dst.type.byteOrder === 'big') result.byteOrder = 'big';
+    return result;
   }
 
   /** A value that the dtype cannot hold is refused. Floats are rounded to the nearest. */
-  fill(
-    value: D extends 'int64' | 'uint64' ? bigint | number : number,
-    options?: CopyOptions,
-  ): Promise<void> {
+  fill(value: FillValue<D>, options?: CopyOptions): Promise<void> {
     return submit(FILL_VIEW, this, value, options);
+  }
+
+  /** The address of the element at index 0 of every axis. */
+  get pointer(): bigint {
+    return this.#memory('pointer').pointer + BigInt(this.offset * this.type.bytes);
+  }
+
+  /** A token for `device.openShared` in another thread. It does not keep the memory alive. */
+  share(): ViewToken<D> {
+    return this.#memory('share()').tokenFor(this.#fields) as ViewToken<D>;
   }
 
   /** JSON for `device.openIpc` in another process. Keep the memory until that one is done with it. */
   exportIpc(): string {
-    const { id, byteLength } = this.#gpuMemory('IPC');
-    const { shape, stride, offset: elementOffset, dtype } = this;
+    const { offset: elementOffset, byteOrder, ...layout } = this.#fields;
     return encodeIpc({
       type: 'view',
-      ...native.exportMemory(id),
-      byteLength,
-      shape,
-      stride,
+      ...this.#gpuMemory('IPC').ipcFields(),
+      ...layout,
       elementOffset,
-      dtype,
+      ...(byteOrder === 'big' && { byteOrder }),
     });
   }
 
   get cudaArrayInterface(): CudaArrayInterface {
-    const { bytes, code } = this.type;
-    const first = this.#gpuMemory('cudaArrayInterface').pointer + BigInt(this.offset * bytes);
+    this.#gpuMemory('cudaArrayInterface');
+    const { bytes, code, byteOrder } = this.type;
+    if (code === undefined)
+      throw unsupported(
+        `cudaArrayInterface has no name for ${this.dtype}; reinterpret('uint16') first`,
+      );
+    const { pointer } = this;
     return {
       version: 3,
       shape: [...this.sizes],
-      typestr: (bytes === 1 ? '|' : '<') + code,
-      data: [this.size === 0 ? 0n : first, false],
+      typestr: (bytes === 1 ? '|' : byteOrder === 'big' ? '>' : '<') + code,
+      data: [this.size === 0 ? 0n : pointer, false],
       strides: this.steps.map((step) => step * bytes),
       stream: null,
     };
@@ -225,25 +248,30 @@ export class View<D extends DType = DType> extends Strided {
     const dense = denseStride(this.sizes).every((step, axis) => step === this.steps[axis]);
     const stride = dense ? '' : ` stride [${this.steps.join(', ')}]`;
     const offset = this.offset === 0 ? '' : ` offset ${this.offset}`;
+    const order = this.byteOrder === 'big' ? 'big-endian ' : '';
     const data =
-      this.operand instanceof Storage ? inspect(this.operand) : this.operand.constructor.name;
-    return `${this.constructor.name}(${this.dtype} [${this.sizes.join(', ')}]${stride}${offset} of ${data})`;
+      this.operand instanceof Storage ? inspect(this.operand) : this.data.constructor.name;
+    return `${this.constructor.name}(${order}${this.dtype} [${this.sizes.join(', ')}]${stride}${offset} of ${data})`;
   }
 
-  #newArray(): TypedArray {
-    try {
-      const { holder } = this.type;
-      // Larger blocks come zeroed from the system for free. This one is exactly the result's size,
-      // and is handed out only once the copy has written all of it.
-      if (this.byteLength < UNZEROED_BYTES)
-        return new holder(Buffer.allocUnsafeSlow(this.byteLength).buffer);
-      return new holder(this.size);
-    } catch (cause) {
-      throw new CudaError(
-        'CUDA_ERROR_OUT_OF_MEMORY',
-        `cannot make an array of ${this.size} elements (${(cause as Error).message}); read the view in parts`,
-      );
-    }
+  get #layout(): Layout {
+    return { sizes: this.sizes, steps: this.steps };
+  }
+
+  get #fields(): ViewFields {
+    const { shape, stride, offset, dtype, byteOrder } = this;
+    return { shape, stride, offset, dtype, byteOrder };
+  }
+
+  #with({ sizes, steps }: Layout): View<D> {
+    return new View(this.operand, this.type, sizes, steps, this.offset, this.whyReadOnly);
+  }
+
+  #memory(feature: string): Memory {
+    if (this.operand instanceof Memory) return this.operand;
+    throw unsupported(
+      `${feature} needs a view of this library's linear memory, not of a JavaScript or CUDA array`,
+    );
   }
 
   #gpuMemory(feature: string): Memory {
@@ -272,20 +300,20 @@ export function checkedView<V extends View>(
   kind: new (...parts: ConstructorParameters<typeof Strided>) => V,
   source: unknown,
 ): V {
-  const { operand, type, sizes, steps, offset } = toStrided(source, 'view');
-  const checked = new kind(operand, type, sizes, steps, offset);
-  withMessage((message) => {
-    message.startRecord(VIEWS);
-    writeShape(message, checked);
-    writeView(message, checked);
-  }, native.checkView);
+  const { operand, type, sizes, steps, offset, whyReadOnly } = toStrided(source, 'view');
+  const checked = new kind(operand, type, sizes, steps, offset, whyReadOnly);
+  withMessage((message) => writeOneView(message, checked), native.checkView);
   return checked;
 }
 
 /** Describes elements of a typed array or of library memory. */
-export function view<D extends DType>(source: ViewLike & { dtype: D }): View<D>;
-export function view<A extends TypedArray>(source: ViewLike<A>): View<DTypeOf<A>>;
-export function view(source: ViewLike<HostBytes | Storage>): View;
-export function view(source: ViewLike): View {
+export function view<N extends DTypeName>(
+  source: ArrayObject & ({ dtype: N } | { type: N }),
+): View<NamedDType<N>>;
+export function view<A extends TypedArray | HalfArray, N extends string>(
+  source: ArrayObject<A, Spelled<N>>,
+): View<DTypeOf<A>>;
+export function view<N extends string>(source: ArrayObject<ViewData, Spelled<N>>): View;
+export function view(source: unknown): View {
   return checkedView(View, source);
 }

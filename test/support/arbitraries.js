@@ -1,6 +1,7 @@
 const fc = require('fast-check');
 const { range } = require('./reference');
 
+/** The most axes that one copy of the engine has. `highRankPair` goes beyond. */
 const MAX_RANK = 5;
 
 const between = (min, max) => fc.integer({ min, max });
@@ -72,6 +73,25 @@ function recipePair(rank, capacity) {
   );
 }
 
+/** Likewise for 6 to 8 axes, in orders that leave few of them to merge. */
+function highRankPair(rank, capacity) {
+  const axes = range(0, rank);
+  const recipe = (shape) =>
+    record({
+      order: fc.shuffledSubarray(axes, { minLength: rank }),
+      flips: someAxes(rank),
+      gaps: fc.tuple(...axes.map(() => often(0, between(0, 1)))),
+      offset: often(0, between(0, 19)),
+    }).map(({ gaps, ...steps }) => {
+      const parent = axes.map((axis) => shape[steps.order.indexOf(axis)]);
+      return { ...steps, shape: parent, ...paddedLayout(parent, gaps) };
+    });
+  return fc
+    .tuple(...axes.map(() => often(2, between(1, 4))))
+    .chain((shape) => record({ to: recipe(shape), from: recipe(shape) }))
+    .filter(({ to, from }) => [to, from].every(({ offset, span }) => offset + span <= capacity));
+}
+
 /** Recipes that take any part of a dense volume of `shape`; `lengths` is the result's shape. */
 function partOf(shape) {
   const selector = (length) =>
@@ -91,4 +111,4 @@ function partOf(shape) {
   });
 }
 
-module.exports = { MAX_RANK, between, often, partOf, recipeFor, recipePair, record };
+module.exports = { MAX_RANK, between, highRankPair, often, partOf, recipeFor, recipePair, record };

@@ -11,6 +11,10 @@ const ARRAY_TYPES = {
   int64: BigInt64Array,
   uint64: BigUint64Array,
   float64: Float64Array,
+  bool: Uint8Array,
+  bfloat16: Uint16Array,
+  complex64: Float32Array,
+  complex128: Float64Array,
 };
 
 /** The dtype of each CUDA array format. */
@@ -28,7 +32,16 @@ const FORMAT_DTYPES = {
 const DTYPES = Object.keys(ARRAY_TYPES);
 const ONE_DTYPE_PER_SIZE = ['uint8', 'int16', 'float32', 'float64'];
 
-const sizeOf = (dtype) => ARRAY_TYPES[dtype].BYTES_PER_ELEMENT;
+const scalarSizeOf = (dtype) => ARRAY_TYPES[dtype].BYTES_PER_ELEMENT;
+const sizeOf = (dtype) => scalarSizeOf(dtype) * (dtype.startsWith('complex') ? 2 : 1);
 const texelSize = ({ Format, NumChannels }) => sizeOf(FORMAT_DTYPES[Format]) * NumChannels;
 
-module.exports = { ARRAY_TYPES, DTYPES, FORMAT_DTYPES, ONE_DTYPE_PER_SIZE, sizeOf, texelSize };
+module.exports = {
+  ARRAY_TYPES,
+  DTYPES,
+  FORMAT_DTYPES,
+  ONE_DTYPE_PER_SIZE,
+  scalarSizeOf,
+  sizeOf,
+  texelSize,
+};

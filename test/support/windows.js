@@ -1,5 +1,5 @@
 const { copy, copySync, explain } = require('cuda-memcpy3d');
-const { sizeOf } = require('./dtypes');
+const { scalarSizeOf, sizeOf } = require('./dtypes');
 const { withRoute } = require('./harness');
 const { NaiveView } = require('./reference');
 
@@ -11,18 +11,21 @@ function follow(base, { slice, flips = [], order }) {
 }
 
 /**
- * One recipe, `{ shape, stride?, offset?, slice?, flips?, order? }`, followed twice: `view` is the
- * library's window on the region, and `get` and `set` reach the same elements of its model.
+ * One recipe, `{ shape, stride?, offset?, slice?, flips?, order?, byteOrder? }`, followed twice: `view` is the
+ * library's window on the region, and `get` and `set` reach the same elements of its model,
+ * in the machine's byte order.
  */
 function windowOn(region, dtype, recipe) {
-  const { shape, stride, offset } = recipe;
+  const { shape, stride, offset, byteOrder } = recipe;
+  const last = scalarSizeOf(dtype) - 1;
+  const ordered = (bytes) => (byteOrder === 'big' ? bytes.map((_, i) => bytes[i ^ last]) : bytes);
   const naive = follow(NaiveView.of(recipe), recipe);
   return {
     region,
     shape: naive.shape,
-    view: follow(region.view({ shape, stride, offset, dtype }), recipe),
-    get: () => naive.gather(region.model, sizeOf(dtype)),
-    set: (dense) => naive.scatter(region.model, sizeOf(dtype), dense),
+    view: follow(region.view({ shape, stride, offset, dtype, byteOrder }), recipe),
+    get: () => ordered(naive.gather(region.model, sizeOf(dtype))),
+    set: (dense) => naive.scatter(region.model, sizeOf(dtype), ordered(dense)),
   };
 }
 

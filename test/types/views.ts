@@ -1,12 +1,16 @@
 import {
+  type CudaError,
   copy,
   copyBatch,
   copySync,
   type Device,
   explain,
+  type Memory,
   openDevice,
   prepare,
   type View,
+  type ViewLike,
+  type Volume,
   view,
 } from 'cuda-memcpy3d';
 import { typeOf } from './exact';
@@ -17,16 +21,18 @@ const ct = device.allocVolume({ shape, dtype: 'int16' });
 const floats = device.allocVolume({ shape, dtype: 'float32' });
 
 export async function readCarriesTheDtype() {
-  typeOf((await ct.read()).data).is<Int16Array>(true);
+  typeOf((await ct.read()).data).is<Int16Array<ArrayBuffer>>(true);
   typeOf((await ct.read()).dtype).is<'int16'>(true);
-  typeOf((await ct.slice(0, null, [0, 4, 2]).flip(0).transpose(1, 0).read()).data).is<Int16Array>(
-    true,
-  );
-  typeOf((await floats.read()).data).is<Float32Array>(true);
-  typeOf((await device.allocVolume({ shape, dtype: 'float16' }).read()).data).is<Uint16Array>(true);
-  typeOf((await device.allocVolume({ shape, dtype: 'uint64' }).read()).data).is<BigUint64Array>(
-    true,
-  );
+  typeOf((await ct.slice(0, null, [0, 4, 2]).flip(0).transpose(1, 0).read()).data).is<
+    Int16Array<ArrayBuffer>
+  >(true);
+  typeOf((await floats.read()).data).is<Float32Array<ArrayBuffer>>(true);
+  typeOf((await device.allocVolume({ shape, dtype: 'float16' }).read()).data).is<
+    Uint16Array<ArrayBuffer>
+  >(true);
+  typeOf((await device.allocVolume({ shape, dtype: 'uint64' }).read()).data).is<
+    BigUint64Array<ArrayBuffer>
+  >(true);
 }
 
 export function viewInfersTheDtype() {
@@ -81,4 +87,52 @@ export function mistakesDoNotCompile() {
 export function resourcesNameTheirDevice() {
   typeOf(device.alloc(1).device).is<Device>(true);
   typeOf(device.stream.record().device).is<Device>(true);
+}
+
+export async function resultsSuitWebApis() {
+  const { data } = await ct.read();
+  const body: ArrayBufferView<ArrayBuffer> = data;
+  return [new Response(data), new Blob([data]), body];
+}
+
+export async function arraysComeAsTheyAre(name: string, workerData: ReturnType<typeof JSON.parse>) {
+  const data = Buffer.alloc(48);
+  typeOf(view({ data, shape, dtype: '>i2' })).is<View<'int16'>>(true);
+  typeOf(view({ data, dims: shape, type: 'bool' })).is<View<'bool'>>(true);
+  typeOf(ct.reinterpret('bfloat16').reshape([-1])).is<View<'bfloat16'>>(true);
+  typeOf(device.allocPitched({ WidthInBytes: 8, Height: 2 }).view('c8')).is<View<'complex64'>>(
+    true,
+  );
+  typeOf(device.openShared(ct.share())).is<Volume<'int16'>>(true);
+  typeOf(device.openShared(ct.data.share())).is<Memory>(true);
+  typeOf(device.openShared(workerData)).is<Memory>(true);
+  typeOf((await ct.read({ out: data })).data).is<typeof data>(true);
+  const widened = { data, shape, dtype: name, order: 'F', byteOrder: 'big' };
+  await ct.write(widened);
+  await copy(view(widened), widened);
+  await copyBatch([
+    { dst: ct, src: widened },
+    { dst: floats, src: floats },
+  ]);
+  await ct.read({ out: widened });
+  await ct.write(data);
+  await ct.write({ data: [1, 2], shape: [2] });
+  await ct.write({ data, info: { width: 4, height: 3, channels: 2 } });
+  await ct.reinterpret('complex64').fill([1, -1]);
+}
+
+export function typosDoNotCompile(error: CudaError): ViewLike {
+  const data = new Float32Array(24);
+  // @ts-expect-error no such code
+  if (error.code === 'ERR_TYPO') throw error;
+  // @ts-expect-error no such dtype
+  view({ data, shape, dtype: 'flaot32' });
+  // @ts-expect-error no such dtype
+  floats.write({ data, shape, dtype: 'flaot32' });
+  // @ts-expect-error no such dtype
+  copy(floats, { data, shape, dtype: 'flaot32' });
+  // @ts-expect-error no such dtype
+  copyBatch([{ dst: floats, src: { data, shape, dtype: 'flaot32' } }]);
+  // @ts-expect-error no such dtype
+  return { data, shape, dtype: 'flaot32' };
 }

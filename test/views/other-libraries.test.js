@@ -4,8 +4,9 @@ const stdlibArray = require('@stdlib/ndarray-ctor');
 const { copy, view } = require('cuda-memcpy3d');
 const ndarray = require('ndarray');
 const npy = require('npyjs');
-const { bytesOf, counting, expectBytes } = require('../support/bytes');
+const { bytesOf, counting, expectBytes, noise } = require('../support/bytes');
 const { checkAll, combinations } = require('../support/cases');
+const { ARRAY_TYPES, DTYPES, sizeOf } = require('../support/dtypes');
 const { describeOnDevices } = require('../support/harness');
 const { range } = require('../support/reference');
 
@@ -104,6 +105,102 @@ describeOnDevices('arrays of other libraries', (on) => {
     expect(await uploaded(npy.parse(file, { convertFloat16: false }), 'float16')).toEqual([
       0x3c00, 0xc100,
     ]);
+  });
+
+  test('npyjs: a file goes into a volume of its own shape and dtype', () => {
+    const files = {
+      '<f2': Uint16Array.of(0x3c00, 0xc100, 1, 0x7bff),
+      '|b1': Uint8Array.of(1, 0, 0, 1),
+      '<c8': Float32Array.of(1, 2, 3, 4, 5, 6, 7, 8),
+      '<c16': Float64Array.of(1, 2, 3, 4, 5, 6, 7, 8),
+      '|i1': counting(Int8Array, 4),
+      '<u2': counting(Uint16Array, 4),
+      '<i4': counting(Int32Array, 4),
+      '<u4': counting(Uint32Array, 4),
+      '<i8': BigInt64Array.of(1n, -2n, 3n, 4n),
+      '<u8': BigUint64Array.of(1n, 2n, 3n, 4n),
+    };
+    return checkAll(Object.keys(files), async (descr) => {
+      const parsed = npy.parse(npyFile(descr, false, [2, 2], files[descr]));
+      expect(await uploaded(parsed, parsed.dtype)).toEqual([...files[descr]]);
+    });
+  });
+
+  test('ndarray and @stdlib/ndarray: plain arrays, and one that is read-only', async () => {
+    expect(await uploaded(ndarray([1, 2, 3, 4], [2, 2]).transpose(1, 0), 'int8')).toEqual([
+      1, 3, 2, 4,
+    ]);
+    const layout = [[2], [-1], 1, 'row-major'];
+    expect(await uploaded(stdlibArray('generic', [1.5, 2], ...layout), 'float32')).toEqual([
+      2, 1.5,
+    ]);
+    // Later versions of @stdlib/ndarray take { readonly: true }, and then have this flag.
+    const frozen = stdlibArray('int16', Int16Array.of(1, 2), ...layout);
+    Object.defineProperty(frozen, 'flags', { value: { ...frozen.flags, READONLY: true } });
+    await expect(copy(frozen, on.volume([2], 'int16'))).rejects.toThrow(/read-only/);
+    expect(await uploaded(frozen, 'int16')).toEqual([2, 1]);
+  });
+
+  // These three libraries are too large to install for a test, so their objects are rebuilt here.
+  test('ONNX Runtime and Transformers.js: tensors of every numeric type', () => {
+    class OrtTensor {
+      constructor(type, cpuData, dims) {
+        Object.assign(this, { cpuData, dataLocation: 'cpu', type, dims, size: cpuData.length });
+      }
+      get data() {
+        return this.cpuData;
+      }
+    }
+    const forward = (name) => ({
+      get() {
+        return this.ort_tensor[name];
+      },
+    });
+    const prototype = Object.create(null, {
+      data: forward('data'),
+      dims: forward('dims'),
+      type: forward('type'),
+      stride: { value: () => [3, 1] },
+    });
+    const wrapped = (ort_tensor) =>
+      new Proxy(Object.assign(Object.create(prototype), { ort_tensor }), {});
+    const types = DTYPES.filter((dtype) => !/complex|bfloat/.test(dtype));
+    return checkAll(
+      combinations({ type: types, wraps: [false, true] }),
+      async ({ type, wraps }) => {
+        const data = new ARRAY_TYPES[type](noise(6 * sizeOf(type)).slice().buffer);
+        const [source, result] = [data, new ARRAY_TYPES[type](6)]
+          .map((array) => new OrtTensor(type, array, [2, 3]))
+          .map((tensor) => (wraps ? wrapped(tensor) : tensor));
+        const volume = on.volume([2, 3], type);
+        await volume.write(source);
+        await copy(result, volume);
+        expectBytes(result.data, data);
+      },
+    );
+  });
+
+  test('sharp: raw output of any depth, and the RawImage of Transformers.js', async () => {
+    const size = { width: 2, height: 1, channels: 3 };
+    for (const [depth, dtype] of [
+      ['uchar', 'uint8'],
+      ['ushort', 'uint16'],
+      ['float', 'float32'],
+    ]) {
+      const data = Buffer.from(counting(ARRAY_TYPES[dtype], 6).buffer);
+      const info = { format: 'raw', ...size, depth, premultiplied: false, size: data.length };
+      expect(await uploaded(view({ data, info }), dtype)).toEqual(range(0, 6));
+    }
+    expect(view({ data: new Uint8ClampedArray(6), ...size }).shape).toEqual([1, 2, 3]);
+  });
+
+  test('zarrita: a boolean mask, in and out', async () => {
+    const { BoolArray } = await importModule('zarrita');
+    const mask = { data: new BoolArray([true, false, false]), shape: [3], stride: [1] };
+    const volume = on.volume([3], 'bool');
+    await volume.write(mask);
+    expect((await volume.flip(0).read({ out: mask })).data).toBe(mask.data);
+    expect([...mask.data]).toEqual([false, false, true]);
   });
 
   test.each([

@@ -1,5 +1,12 @@
 const fc = require('fast-check');
-const { MAX_RANK, between, recipePair, record } = require('../support/arbitraries');
+const {
+  MAX_RANK,
+  between,
+  highRankPair,
+  often,
+  recipePair,
+  record,
+} = require('../support/arbitraries');
 const { bytesOf, expectBytes, noise } = require('../support/bytes');
 const { checkAll, drawForEach } = require('../support/cases');
 const { ARRAY_TYPES, DTYPES, sizeOf } = require('../support/dtypes');
@@ -9,16 +16,32 @@ const { LINEAR_KINDS, MAIN_KINDS, regionPool } = require('../support/regions');
 const { checkCopy, windowOn } = require('../support/windows');
 
 const CAPACITY = 2 ** 16;
-const RANKS = range(0, MAX_RANK + 1);
+const RANKS = range(0, 9);
+
+/** A value, and the scalars that it is stored as. */
+const FILLS = {
+  int64: [-(2n ** 60n) - 3n, -(2n ** 60n) - 3n],
+  uint64: [2n ** 63n + 5n, 2n ** 63n + 5n],
+  bool: [true, 1],
+  float16: [-2.5, 0xc100],
+  bfloat16: [-2.5, 0xc020],
+  complex64: [[1.5, -3], 1.5, -3],
+  complex128: [[1.5, -3], 1.5, -3],
+};
+
+const inAnyOrder = (recipe) =>
+  often('little', fc.constant('big')).map((byteOrder) => ({ ...recipe, byteOrder }));
 
 /** Two recipes of one shape; the dtype and rank are drawn unless given. */
 function pairs({ dtype, rank }) {
   return record({
     dtype: fc.constantFrom(...(dtype ? [dtype] : DTYPES)),
-    rank: rank === undefined ? between(0, MAX_RANK) : fc.constant(rank),
+    rank: rank === undefined ? between(0, 8) : fc.constant(rank),
     sync: fc.boolean(),
   }).chain((head) =>
-    recipePair(head.rank, CAPACITY / sizeOf(head.dtype)).map((pair) => ({ ...head, ...pair })),
+    (head.rank > MAX_RANK ? highRankPair : recipePair)(head.rank, CAPACITY / sizeOf(head.dtype))
+      .chain(({ to, from }) => record({ to: inAnyOrder(to), from: inAnyOrder(from) }))
+      .map((pair) => ({ ...head, ...pair })),
   );
 }
 
@@ -74,7 +97,7 @@ describeOnDevices('views against a naive indexer', (on) => {
 
   test('write takes the elements from a bare typed array', () =>
     checkWindows(everyDestination(), async (window, _, { dtype }) => {
-      const data = new ARRAY_TYPES[dtype](product(window.shape));
+      const data = new ARRAY_TYPES[dtype](new ArrayBuffer(product(window.shape) * sizeOf(dtype)));
       bytesOf(data).set(noise(data.byteLength, 0));
       await window.view.write(data);
       window.set(bytesOf(data));
@@ -83,9 +106,9 @@ describeOnDevices('views against a naive indexer', (on) => {
 
   test('fill sets the elements and nothing else', () =>
     checkWindows(everyDestination(), async (window, _, { dtype }) => {
-      const value = { int64: -(2n ** 60n) - 3n, uint64: 2n ** 63n + 5n, float16: 0 }[dtype] ?? 101;
+      const [value, ...stored] = FILLS[dtype] ?? [101, 101];
       await window.view.fill(value);
-      window.set(bytesOf(ARRAY_TYPES[dtype].of(value)));
+      window.set(bytesOf(ARRAY_TYPES[dtype].from(stored)));
       window.region.verify();
     }));
 });

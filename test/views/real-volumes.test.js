@@ -48,7 +48,8 @@ describeOnDevices('real volumes', (on) => {
 
   testWithVolumes('anatomical.nii, by views', async () => {
     const volume = on.volume([25, 41, 33], 'int16');
-    await volume.write(anatomical());
+    const data = readVolume('anatomical.nii');
+    await volume.write({ data, shape: volume.shape, dtype: '>i2', byteOffset: 352 });
     expect({
       all: await sumOf(volume),
       z12: await sumOf(volume.slice(12, null, null)),

@@ -55,7 +55,7 @@ describe('view refusals', () => {
 
   test.each([
     ['shape', { shape: undefined }],
-    ['shape', { shape: [1, 1, 1, 1, 1, 1] }],
+    ['shape', { shape: [1, 1, 1, 1, 1, 1, 1, 1, 1] }],
     ['shape', { shape: [7, -1, 13] }],
     ['shape', { shape: [7, 1.5, 13] }],
     ['stride', { stride: [13, 1] }],
@@ -63,7 +63,7 @@ describe('view refusals', () => {
     ['offset', { offset: Number.NaN }],
     ['dtype', { dtype: 'complex64' }],
     ['dtype', { dtype: 'float32' }],
-    ['data', { data: [1, 2, 3] }],
+    ['data', { data: [1, 2, '3'] }],
     ['data', { data: null }],
   ])('a bad %s is refused: %j', (field, changes) => {
     expectThrow(() => view({ data, shape, ...changes }), { code: INVALID, field });

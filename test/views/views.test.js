@@ -49,7 +49,9 @@ describe('view arithmetic', () => {
     const inferred = DTYPES.map(
       (dtype) => view({ data: new ARRAY_TYPES[dtype](1), shape: [] }).dtype,
     );
-    expect(inferred).toEqual(DTYPES.map((dtype) => (dtype === 'float16' ? 'uint16' : dtype)));
+    expect(inferred).toEqual(
+      DTYPES.map((dtype) => ARRAY_TYPES[dtype].name.replace(/Big|Array/g, '').toLowerCase()),
+    );
   });
 
   test('host views copy without any device being open', async () => {
@@ -67,7 +69,7 @@ describeOnDevices('views', (on) => {
       const volume = on.volume([2, 3], dtype);
       expect(layoutOf(volume)).toEqual([[2, 3], [3, 1], 0]);
       expect([volume.dtype, volume.byteLength]).toEqual([dtype, 6 * sizeOf(dtype)]);
-      expectBytes((await volume.read()).data, new ARRAY_TYPES[dtype](6));
+      expectBytes((await volume.read()).data, new Uint8Array(6 * sizeOf(dtype)));
     }));
 
   test('an empty view is read, written, filled and copied as nothing', async () => {

@@ -48,6 +48,7 @@ function openDriver() {
     alloc: bindMaker('cuMemAlloc_v2', 'size_t'),
     free: bind('cuMemFree_v2', 'uint64_t'),
     download: bind('cuMemcpyDtoH_v2', 'void *, uint64_t, size_t'),
+    describeArray: bind('cuArray3DGetDescriptor_v2', 'void *, uint64_t'),
     createStream: () => createStream(STREAM_NON_BLOCKING),
     destroyStream: bind('cuStreamDestroy_v2', 'uint64_t'),
     synchronize: bind('cuStreamSynchronize', 'uint64_t'),
