@@ -2,7 +2,7 @@
 //   npm start -- [volume.nii[.gz]] [--out planes.png] [--device auto|cpu|cuda:N]
 import { writeFile } from 'node:fs/promises';
 import { parseArgs } from 'node:util';
-import { copySync, type DeviceName, openDevice, view } from 'cuda-memcpy3d';
+import { copySync, type DeviceName, openDevice, type ViewLike, view } from 'cuda-memcpy3d';
 import { deviceOption, run } from './support/main';
 import { readNifti } from './support/nifti';
 import { phantom } from './support/phantom';
@@ -28,11 +28,16 @@ async function report(label: string, bytes: number, transfer: () => Promise<unkn
 function montage(planes: Plane[]) {
   const height = Math.max(...planes.map(({ shape }) => shape[0]));
   const width = planes.reduce((sum, { shape }) => sum + shape[1] + GAP, -GAP);
-  const picture = { data: new Uint8Array(height * width), shape: [height, width] };
+  const colour = planes[0].shape.slice(2);
+  const picture = {
+    data: new Uint8Array(height * width * (colour[0] ?? 1)),
+    shape: [height, width, ...colour],
+  };
   let left = 0;
   for (const plane of planes) {
     const [rows, columns] = plane.shape;
-    copySync(view(picture).slice([0, rows], [left, left + columns]), toGrey(plane));
+    const pixels = colour.length > 0 ? (plane as ViewLike) : toGrey(plane);
+    copySync(view(picture).slice([0, rows], [left, left + columns]), pixels);
     left += columns + GAP;
   }
   return picture;

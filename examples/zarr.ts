@@ -4,8 +4,10 @@ import { parseArgs } from 'node:util';
 import { SingleBar } from 'cli-progress';
 import {
   copyBatch,
+  copySync,
   type DeviceName,
   type DType,
+  type HostArray,
   openDevice,
   type View,
   type ViewLike,
@@ -45,7 +47,7 @@ export async function assemble(
     );
     // A chunk at the array's edge is stored whole; its strides step over the padding.
     const chunk = (await array.getChunk(at)) as ViewLike;
-    return { dst, src: view({ ...chunk, shape: dst.shape }) };
+    return { dst, src: view({ ...chunk, shape: dst.shape, dtype: volume.dtype }) };
   }
 
   function readBatch(first: number) {
@@ -62,12 +64,34 @@ export async function assemble(
   }
 }
 
+/** Holds halves as their bits. zarrita only ever stores a number in one to fill a missing chunk. */
+class HalfBits extends Uint16Array {
+  override fill(value: number): this {
+    const halves = view({ data: this, shape: [this.length], dtype: 'float16' });
+    copySync(halves, { data: [value ?? 0], shape: halves.shape, stride: [0] });
+    return this;
+  }
+}
+
+/** A bool is read as a byte, and a float16 as its bits. */
+function firstValue({ data: [first], dtype }: HostArray) {
+  if (dtype === 'bool') return first !== 0;
+  if (dtype !== 'float16') return first;
+  const bits = Number(first);
+  const [exponent, fraction] = [(bits >> 10) & 31, (bits & 1023) / 1024];
+  const finite = exponent === 0 ? fraction * 2 ** -14 : (1 + fraction) * 2 ** (exponent - 15);
+  const size = exponent < 31 ? finite : fraction === 0 ? Infinity : Number.NaN;
+  return bits >> 15 ? -size : size;
+}
+
 async function main() {
   const { values, positionals } = parseArgs({
     options: { ...deviceOption, 'batch-mib': { type: 'string', default: '32' } },
     allowPositionals: true,
   });
   if (positionals.length !== 1) throw new Error('give the folder of one Zarr array');
+  // zarrita needs a Float16Array, which Node has from 24 on.
+  (globalThis as { Float16Array?: unknown }).Float16Array ??= HalfBits;
   const zarr = await import('zarrita');
   const { FileSystemStore } = await import('@zarrita/storage');
   const array = await zarr.open(new FileSystemStore(positionals[0]), { kind: 'array' });
@@ -80,9 +104,10 @@ async function main() {
     else bar.start(total, done);
   }).finally(() => bar.stop());
 
-  const centre = await volume.slice(...volume.shape.map((n) => Math.floor(n / 2))).read();
   console.log(`${volume.dtype} [${volume.shape.join(', ')}] is on ${device.name}`);
-  console.log(`central voxel: ${centre.data[0]}`);
+  if (volume.size === 0) return;
+  const centre = await volume.slice(...volume.shape.map((n) => Math.floor(n / 2))).read();
+  console.log(`central voxel: ${firstValue(centre)}`);
 }
 
 if (require.main === module) run(main);

@@ -1,6 +1,6 @@
 import { PNG } from 'pngjs';
 
-/** A dense 2D array, such as the result of `read()` on a plane. */
+/** A dense 2D array, perhaps of RGB pixels, such as the result of `read()` on a plane. */
 export interface Plane {
   data: ArrayLike<number | bigint>;
   shape: readonly number[];
@@ -22,7 +22,16 @@ export function toGrey({ data, shape }: Plane): { data: Uint8Array; shape: reado
   return { data: grey, shape };
 }
 
-export function encodePng({ data, shape: [height, width] }: ReturnType<typeof toGrey>): Buffer {
+/** Takes grey levels, or RGB pixels. */
+export function encodePng({ data, shape }: ReturnType<typeof toGrey>): Buffer {
+  const [height, width, channels] = shape;
+  const colorType = channels === 3 ? 2 : 0;
   const image = { width, height, data: Buffer.from(data) } as PNG;
-  return PNG.sync.write(image, { colorType: 0, inputColorType: 0, filterType: 2, deflateLevel: 1 });
+  return PNG.sync.write(image, {
+    colorType,
+    inputColorType: colorType,
+    inputHasAlpha: false,
+    filterType: 2,
+    deflateLevel: 1,
+  });
 }

@@ -1,3 +1,4 @@
+const { mkdirSync, writeFileSync } = require('node:fs');
 const { assemble } = require('../../out/examples/zarr');
 const { describeDevices } = require('../support/devices');
 const { runExample, runNode, scratchFolder } = require('./support');
@@ -36,4 +37,20 @@ test('loads a transposed Zarr array from disk and shows its progress', async () 
   expect(stdout).toContain('uint16 [9, 10, 11]');
   expect(stdout).toContain(`central voxel: ${4 * 110 + 5 * 11 + 5}\n`);
   expect(stderr).toContain('27/27 chunks');
+});
+
+test.each([
+  ['<f2', [3], Uint16Array.of(0, 0xc100, 0), 'float16 [3]', '-2.5'],
+  ['<f2', [9], Uint16Array.of(0, 0, 0), 'float16 [9]', '1'],
+  ['|b1', [3], Uint8Array.of(0, 1, 0), 'bool [3]', 'true'],
+  ['<i2', [0], new Int16Array(0), 'int16 [0]', undefined],
+])('shows the values of %s %j', async (dtype, shape, chunk, title, centre) => {
+  const folder = scratch(dtype.slice(1) + shape);
+  const plain = { zarr_format: 2, order: 'C', compressor: null, filters: null, fill_value: 1 };
+  mkdirSync(folder);
+  writeFileSync(`${folder}/.zarray`, JSON.stringify({ ...plain, dtype, shape, chunks: [3] }));
+  writeFileSync(`${folder}/0`, chunk);
+  const { stdout } = await runExample('zarr', folder);
+  expect(stdout).toContain(title);
+  expect(/central voxel: (.*)/.exec(stdout)?.[1]).toBe(centre);
 });
