@@ -3,6 +3,7 @@ import { writeFileSync } from 'node:fs';
 import { availableParallelism, cpus } from 'node:os';
 import { parseArgs } from 'node:util';
 import { type DeviceName, openDevice } from 'cuda-memcpy3d';
+import { arrays } from './arrays';
 import { Bench } from './bench';
 import { borrowed } from './borrowed';
 import { Buffers } from './buffers';
@@ -26,7 +27,7 @@ const { channels, host, read, fill, alloc, cpu, scale } = copies;
 const SECTIONS: Record<string, (bench: Bench) => Promise<void>> = {
   ...{ pageable, pinned, device, array, managed, transpose, channels, batch, small, read },
   ...{ fill, alloc, host, cpu, sweep, scale, loop, cost, service },
-  ...{ stable, borrowed, sparse, stalls, enqueue, fairness, churn },
+  ...{ stable, borrowed, sparse, stalls, enqueue, fairness, churn, arrays },
 };
 const WITH_PYTHON_PEERS = [
   'pageable',

@@ -30,6 +30,7 @@ export interface Figure {
     | 'borrowed'
     | 'loop held'
     | 'CPU per copy'
+    | 'rate'
     | 'dispose()'
     | 'read() call'
     | 'read() settled'
