@@ -6,12 +6,13 @@
  *     message     count, stream (0: the default), flags, then `count` records
  *     descriptor  0, WidthInBytes, Height, Depth, then for dst and src:
  *                 field (1 host, 2 device, 3 array), operand, unified, x, y, z, pitch, height
- *     views       1, element bytes, swap, rank, shape…, then for dst and src: operand, offset, stride…
- *     fill        2, element bytes, 0, rank, shape…, the dst view, the value's low and high 32 bits
+ *     views       1, element bytes, rank, shape…, then for dst and src: operand, offset, stride…
+ *     fill        2, element bytes, rank, shape…, the dst view, the value's low and high 32 bits
  *     moved       3, dst offset, src offset: the views of the record before, at other offsets
+ *     swapped     4, as views, but the shape is followed by the size of the scalars to byte-swap
  *
- * `swap` is the size of the scalars whose bytes the copy reverses, or 0. An operand is a memory's
- * id; -1 - i for typed array i; or, for a subarray, 0, id, byte offset, byte length.
+ * An operand is a memory's id; -1 - i for typed array i; or, for a subarray, 0, id, byte offset,
+ * byte length.
  *
  * The flags are 1 synchronous,
  * 2 cancellable, 4 the destination is a new result, 8 errors name their item. Starting a copy

@@ -145,9 +145,12 @@ WideLayout checkedLayout(const Views& views, Side source) {
 void addParts(const WideLayout& whole, const std::array<Memory*, 2>& memory, uint64_t pattern,
               Vector<Copy>& copies) {
   if (whole.rank <= kMaxRank) {
-    Copy& copy = copies.emplace_back(Copy{{whole.address, whole.run, whole.rank}, memory, pattern});
-    std::copy_n(whole.axes.begin(), whole.rank, copy.layout.axes.begin());
-    return;
+    // Every axis is named, so that nothing is zeroed first: each item of a batch pays for this.
+    static_assert(kMaxRank == 5);
+    const auto& axes = whole.axes;
+    const Layout layout{
+        whole.address, whole.run, whole.rank, {axes[0], axes[1], axes[2], axes[3], axes[4]}};
+    return copies.push_back({layout, memory, pattern});
   }
   const Partition partition(whole);
   const uint64_t count = partition.count();
@@ -212,7 +215,7 @@ void addViewCopy(const Views& views, Vector<Copy>& copies) {
 void addMovedCopy(const Views& views, const Copy& first, const std::array<int64_t, 2>& offsets,
                   Vector<Copy>& copies) {
   Copy moved = first;
-  bool fits = first.layout.run > 0 && first.parts == 1;
+  bool fits = first.parts == 1;
   for (const Side side : kSides) {
     const Views::End& end = views.ends[side];
     moved.layout.address[side] += (offsets[side] - end.offset) * views.elementBytes;

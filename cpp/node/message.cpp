@@ -5,7 +5,7 @@
 namespace m3d {
 namespace {
 
-enum Tag : uint8_t { kDescriptor, kViews, kFill, kMoved };
+enum Tag : uint8_t { kDescriptor, kViews, kFill, kMoved, kSwapped };
 constexpr int64_t kSubarray = 0;  // No resource has this number.
 
 constexpr std::array<std::array<const char*, 3>, 2> kOperandFields{
@@ -49,24 +49,29 @@ void Message::checkOneView() {
 void Message::readRecord(Vector<Copy>& copies) {
   const int64_t tag = next();
   if (tag == kDescriptor) {
+    firstPart_.reset();
     if (const Copy copy = readDescriptor(); copy.layout.run > 0) copies.push_back(copy);
     return;
   }
-  if (tag == kMoved && movable_) {
+  if (tag == kMoved && firstPart_) {
     const int64_t dstOffset = next();
-    return addMovedCopy(views_, *movable_, {next(), dstOffset}, copies);
+    const int64_t srcOffset = next();
+    // An empty copy has no part, wherever it is moved.
+    if (*firstPart_ == copies.size()) return;
+    return addMovedCopy(views_, copies[*firstPart_], {srcOffset, dstOffset}, copies);
   }
-  movable_.reset();
+  firstPart_.reset();
   readShape(views_);
+  views_.swapBytes =
+      tag == kSwapped ? std::bit_floor(std::min(nextCount(), views_.elementBytes)) : 0;
   readView(views_, kDst, "dst");
   if (tag == kFill) {
     const uint64_t low = nextCount();
     return addViewFill(views_, low | nextCount() << 32, copies);
   }
   readView(views_, kSrc, "src");
-  const size_t first = copies.size();
+  firstPart_ = copies.size();
   addViewCopy(views_, copies);
-  first < copies.size() ? movable_.emplace(copies[first]) : movable_.emplace();
 }
 
 Copy Message::readDescriptor() {
@@ -87,7 +92,6 @@ Copy Message::readDescriptor() {
 
 void Message::readShape(Views& views) {
   views.elementBytes = std::bit_floor(std::clamp<uint64_t>(nextCount(), 1, 16));
-  views.swapBytes = std::bit_floor(std::min(nextCount(), views.elementBytes));
   views.rank = static_cast<int>(std::min<uint64_t>(nextCount(), kMaxViewRank));
   for (int a = 0; a < views.rank; ++a) views.shape[a] = nextCount();
 }

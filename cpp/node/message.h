@@ -39,8 +39,8 @@ class Message {
   std::shared_ptr<Batch> batch_ = makeRecycled<Batch>();
   // The copies of a batch mostly repeat their neighbours' memory.
   std::array<std::pair<int64_t, Operand>, 2> last_{};
-  Views views_;                  // Of the last record that had any.
-  std::optional<Copy> movable_;  // Their first part, if a `moved` record may follow.
+  Views views_;                      // Of the last record that had any.
+  std::optional<size_t> firstPart_;  // Of their copy, if a `moved` record may follow.
 };
 
 }  // namespace m3d

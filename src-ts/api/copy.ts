@@ -42,7 +42,8 @@ export function writeBatch(message: Message, items: readonly BatchItem<string>[]
       const { dst, src } = item;
       if (dst === undefined && src === undefined) writeDescriptor(message, item);
       else {
-        checkItem(item);
+        // Several times quicker than the check itself, which sees objects of every kind.
+        for (const name in item) if (name !== 'dst' && name !== 'src') checkItem(item);
         writeViews(message, dst, src);
       }
     }

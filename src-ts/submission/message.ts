@@ -13,6 +13,7 @@ export const DESCRIPTOR = 0;
 export const VIEWS = 1;
 export const FILL = 2;
 export const MOVED = 3;
+export const SWAPPED = 4;
 
 const SUBARRAY = 0;
 const HEADER = 3;

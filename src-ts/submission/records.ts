@@ -2,12 +2,11 @@
 import { elementType, swapBytes } from '../base/dtype';
 import { CudaError } from '../base/errors';
 import { elementWords } from '../base/values';
-import { FILL, type Message, MOVED, VIEWS, type WrittenView } from './message';
+import { FILL, type Message, MOVED, SWAPPED, VIEWS, type WrittenView } from './message';
 import { Strided, toStrided } from './strided';
 
-function writeShape(message: Message, view: Strided, swap = 0): void {
+function writeShape(message: Message, view: Strided): void {
   message.push(view.type.bytes);
-  message.push(swap);
   message.push(view.sizes.length);
   message.pushAll(view.sizes);
 }
@@ -67,8 +66,10 @@ export function writeViews(message: Message, destination: unknown, source: unkno
     return;
   }
   checkMatch(dst, src);
-  message.startRecord(VIEWS);
-  writeShape(message, dst, swapBytes(dst.type, src.type));
+  const swap = swapBytes(dst.type, src.type);
+  message.startRecord(swap === 0 ? VIEWS : SWAPPED);
+  writeShape(message, dst);
+  if (swap !== 0) message.push(swap);
   writeView(message, dst);
   writeView(message, src);
   message.lastDst = dst;

@@ -121,7 +121,7 @@ const MOST_HARMLESS = 256;
 
 function refuseUnreadFields(fields: Fields): void {
   for (const name in fields) {
-    if (name === 'data' || name === 'shape' || harmless.has(name)) continue;
+    if (name === 'data' || name === 'shape' || name === 'stride' || harmless.has(name)) continue;
     const folded = name.toLowerCase().replace(/(?<!^)_/g, '');
     const meant = fieldBySynonym.get(folded);
     if (meant === undefined && harmless.size < MOST_HARMLESS) harmless.add(name);
@@ -180,6 +180,7 @@ function strideOf({ stride, strides }: Fields, rank: number): number[] | undefin
 }
 
 function isFortranOf({ order, fortranOrder, fortran_order }: Fields, hasStride: boolean): boolean {
+  if ((order ?? fortranOrder ?? fortran_order) == null) return false;
   let said: [field: string, value: unknown, isFortran: boolean] | undefined;
   const hear = (field: string, value: unknown, meaning: unknown, expected: string) => {
     if (value == null) return;
@@ -207,7 +208,7 @@ function depthOf({ depth }: Fields): DTypeName | undefined {
 }
 
 function byteOrderOf(byteOrder: unknown, dtype: unknown): ByteOrder | undefined {
-  const spelt = byteOrderIn(dtype);
+  const spelt = dtype === undefined ? undefined : byteOrderIn(dtype);
   if (byteOrder == null) return spelt;
   if (byteOrder !== 'little' && byteOrder !== 'big')
     throw invalid('byteOrder', `'little' or 'big'`, byteOrder);
@@ -217,8 +218,10 @@ function byteOrderOf(byteOrder: unknown, dtype: unknown): ByteOrder | undefined 
 }
 
 function isReadOnly({ flags, readOnly, readonly }: Fields): boolean {
-  const { READONLY, WRITEABLE } = (flags ?? {}) as Fields;
-  return READONLY === true || WRITEABLE === false || readOnly === true || readonly === true;
+  if (readOnly === true || readonly === true) return true;
+  return (
+    flags != null && ((flags as Fields).READONLY === true || (flags as Fields).WRITEABLE === false)
+  );
 }
 
 export function describe(value: unknown, field: string): Description {
@@ -231,7 +234,8 @@ export function describe(value: unknown, field: string): Description {
   const stride = strideOf(fields, shape.length);
 
   const { offset, byteOffset, dtype = image && depthOf(image), type: other } = fields;
-  const [type, otherType] = [declaredType(dtype, 'dtype'), declaredType(other, 'type')];
+  const type = declaredType(dtype, 'dtype');
+  const otherType = declaredType(other, 'type');
   if (type !== undefined && otherType !== undefined && type !== otherType)
     throw contradiction('type', other, 'dtype', dtype);
   return {
