@@ -59,7 +59,7 @@ export class Buffers {
   volume(cell: Cell, role: Role): View {
     const { kind, dims } = cell[role];
     if (kind === 'array') return this.array(cell, role).view();
-    return view({ data: this.linear(kind, role), shape: dims, dtype: cell.dtype });
+    return view({ data: this.linear(kind, role), shape: dims, dtype: cell.dtype, offset: 0 });
   }
 
   /** One descriptor for each box of the cell's grid. */
@@ -95,7 +95,10 @@ export class Buffers {
 
   /** The dense bytes of `source`, good until the next call. */
   readBack(source: View): Uint8Array {
-    copySync(view({ data: this.readback, shape: source.shape, dtype: source.dtype }), source);
+    copySync(
+      view({ data: this.readback, shape: source.shape, dtype: source.dtype, offset: 0 }),
+      source,
+    );
     return this.readback.bytes;
   }
 
@@ -122,7 +125,10 @@ export class Buffers {
   }
 
   private randomize(target: View) {
-    copySync(target, view({ data: this.random, shape: target.shape, dtype: target.dtype }));
+    copySync(
+      target,
+      view({ data: this.random, shape: target.shape, dtype: target.dtype, offset: 0 }),
+    );
   }
 
   /** Throws unless `actual` is all that a source holds. */

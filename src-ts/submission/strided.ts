@@ -96,7 +96,13 @@ function fromDescription(description: Description, peer: Strided | undefined): S
   if (values !== undefined && byteOrder === 'big')
     throw invalid('byteOrder', 'left out where data holds values, not bytes', byteOrder);
 
-  if (stride === undefined && data instanceof Memory && data.hasPaddedRows) {
+  // A shape of all the bytes takes the padding in on purpose.
+  if (
+    stride === undefined &&
+    data instanceof Memory &&
+    data.hasPaddedRows &&
+    sizeOf(shape) * type.bytes !== data.byteLength
+  ) {
     throw new CudaError(
       'ERR_INVALID_ARGUMENT',
       'data is pitched memory with padded rows, but there is no stride; use pitched.view(dtype), or give the stride',

@@ -47,7 +47,7 @@ describeOnDevices('batches', (on) => {
         record({
           sides: fc.tuple(between(0, 2), between(0, 2)),
           dtype: fc.constantFrom(...DTYPES),
-          pair: recipePair(rank, CAPACITY / 8),
+          pair: recipePair(rank, CAPACITY / 16),
         }),
       );
       const batch = record({

@@ -67,6 +67,7 @@ describeOnDevices('parts of memory', (on) => {
         field: 'stride',
         says: [/pitched\.view/],
       });
+    expect(bytesIn(data).size).toBe(1024);
     expectThrow(() => data.view('float64'), { code: INVALID, field: 'dtype', says: [/12/] });
 
     const deep = on.own(on.device.allocPitched({ WidthInBytes: 512, Height: 3, Depth: 1 }));

@@ -49,7 +49,9 @@ class Region {
   }
 
   view(layout) {
-    return this.kind === 'array' ? this.data.view() : view({ data: this.data, ...layout });
+    return this.kind === 'array'
+      ? this.data.view()
+      : view({ data: this.data, ...layout, offset: layout.offset ?? 0 });
   }
 
   load(bytes) {

@@ -141,6 +141,16 @@ describeOnDevices('arrays of other libraries', (on) => {
     expect(await uploaded(frozen, 'int16')).toEqual([2, 1]);
   });
 
+  test('@stdlib: complex arrays, which wrap a buffer and are no typed arrays', async () => {
+    class Complex64Array {
+      buffer = Float32Array.of(9, 9, 1, 2, 3, 4).buffer;
+      byteOffset = 8;
+      byteLength = 16;
+    }
+    const array = { data: new Complex64Array(), shape: [2], strides: [-1], offset: 1 };
+    expect(await uploaded(array, 'complex64')).toEqual([3, 4, 1, 2]);
+  });
+
   // These three libraries are too large to install for a test, so their objects are rebuilt here.
   test('ONNX Runtime and Transformers.js: tensors of every numeric type', () => {
     class OrtTensor {
