@@ -105,7 +105,9 @@ describeOnDevices('parts of memory', (on) => {
     const array = on.own(on.device.createArray({ Width: 5, Height: 4, Depth: 3, Format: 'FLOAT' }));
     if (on.name !== 'cuda') return expectThrow(() => array.handle, { code: 'ERR_UNSUPPORTED' });
     const descriptor = new BigUint64Array(5);
-    openDriver().describeArray(descriptor, array.handle);
+    const driver = openDriver();
+    driver.describeArray(descriptor, array.handle);
+    driver.setContext(0n);
     expect([...descriptor.subarray(0, 3)]).toEqual([5n, 4n, 3n]);
   });
 });
