@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "geometry/swap.h"
+
 namespace m3d {
 
 Tiling::Tiling(const Layout& whole, uint64_t tileBytes)
@@ -15,11 +17,14 @@ Tiling::Tiling(const Layout& whole, uint64_t tileBytes)
     size_[axis] = std::max(size_[axis], std::min({whole.axes[axis].size, total, limit}));
     room = total / size_[axis];
   };
+  const std::optional<Layout> plain = transposeUnderSwap(whole);
+  if (plain) grow(0, UINT64_MAX);
+  const uint64_t elementBytes = run_ * size_[0];
   const uint64_t squareSide = uint64_t{1} << (std::bit_width(room >> 1) / 2);
   for (const Side side : kSides) {
-    const int axis = whole.fastestAxis(side);
+    const int axis = plain ? plain->fastestAxis(side) + 1 : whole.fastestAxis(side);
     if (axis >= 0 && magnitude(whole.axes[axis].stride[side]) < kLineBytes) {
-      grow(axis, std::min(kLineBytes / run_, squareSide));
+      grow(axis, std::min(kLineBytes / elementBytes, squareSide));
     }
   }
   for (int a = 0; a < whole.rank; ++a) {

@@ -10,6 +10,7 @@
 #endif
 
 #include "base/tuning.h"
+#include "geometry/swap.h"
 #include "geometry/tiling.h"
 #include "host/shuffle.h"
 #include "host/transpose.h"
@@ -223,17 +224,42 @@ bool needsBuffers(const Layout& layout, Store store) {
   }
 }
 
+template <class Scalar>
+void swapInPlace(const Layout& layout) {
+  forEach(layout, 0, [run = layout.run](uint64_t, uint64_t dst) {
+    for (uint64_t done = 0; done < run; done += sizeof(Scalar)) {
+      Scalar value;
+      std::memcpy(&value, at(dst + done), sizeof(Scalar));
+      if constexpr (sizeof(Scalar) == 2) value = __builtin_bswap16(value);
+      if constexpr (sizeof(Scalar) == 4) value = __builtin_bswap32(value);
+      if constexpr (sizeof(Scalar) == 8) value = __builtin_bswap64(value);
+      std::memcpy(at(dst + done), &value, sizeof(Scalar));
+    }
+  });
+}
+
+// Two passes over a piece that stays in the cache beat one that gathers single bytes.
+void transposeThenSwap(const Layout& plain) {
+  copy(plain, Store::kCached);
+  const Layout written = plain.alone(kDst);
+  if (plain.run == 2) return swapInPlace<uint16_t>(written);
+  if (plain.run == 4) return swapInPlace<uint32_t>(written);
+  swapInPlace<uint64_t>(written);
+}
+
 }  // namespace
 
 // A thin row takes a cache line all the same, unless it shares a vector with its neighbours.
 uint64_t weightOf(const Layout& layout, Store store) {
   if (layout.run >= 256 || layout.rank == 0) return 1;
+  if (transposeUnderSwap(layout)) return 2;
   if (isTranspose(layout) || needsBuffers(layout, store) || Shuffle::of(layout)) return 2;
   return std::clamp<uint64_t>(256 / layout.run, 2, 32);
 }
 
 void copy(const Layout& layout, Store store) {
   const uint64_t run = layout.run;
+  if (const auto plain = transposeUnderSwap(layout)) return transposeThenSwap(*plain);
   if (needsBuffers(layout, store)) return transposeInBuffers(layout);
   if (run < kVectorBytes) return copyElements(layout);
   if (run < 32) return copyShortRows<16>(layout);

@@ -42,6 +42,20 @@ describeOnDevices('byte swaps and many axes', (on) => {
     );
   });
 
+  test('swaps that also transpose, over several tiles', () => {
+    const region = regionPool(on, 8 * 3 * 131 * 270);
+    const cases = combinations({
+      dtype: ['int16', 'float32', 'float64'],
+      from: ['pageable', 'device'],
+      to: ['pageable', 'device'],
+    });
+    return checkAll(cases, ({ dtype, from, to }) => {
+      const src = { shape: [131, 3, 270], order: [2, 1, 0], flips: [0], byteOrder: 'big' };
+      const dst = windowOn(region(to, 'dst'), dtype, { shape: [270, 3, 131] });
+      return checkCopy(['planned'], dst, windowOn(region(from, 'src'), dtype, src));
+    });
+  });
+
   test('swaps into and out of CUDA arrays', () =>
     checkAll(
       combinations({ Format: ['SIGNED_INT16', 'FLOAT'], NumChannels: [1, 2], kind: MAIN_KINDS }),
