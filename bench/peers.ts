@@ -17,7 +17,7 @@ type Request = Omit<Cell, 'op'> & { op: Cell['op'] | 'floor' };
 
 async function compileDriver(): Promise<string> {
   const source = join(SOURCES, 'driver.cpp');
-  const program = join(__dirname, 'driver');
+  const program = join(__dirname, 'driver-peer');
   const builtAt = statSync(program, { throwIfNoEntry: false })?.mtimeMs ?? 0;
   if (readdirSync(SOURCES).some((file) => statSync(join(SOURCES, file)).mtimeMs > builtAt)) {
     // GPU containers mount the driver in /usr/local/nvidia.

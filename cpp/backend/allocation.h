@@ -10,6 +10,7 @@
 namespace m3d {
 
 class Backend;
+class Fence;
 
 enum class Kind : uint8_t { kPageable, kPinned, kManaged, kDevice, kArray };
 inline constexpr std::array kKindNames{"pageable", "pinned", "managed", "device", "array"};
@@ -26,6 +27,13 @@ struct Allocation {
   // An array that a queue reaches has no address, only coordinates (kernels/shape.h).
   bool isOpaqueArray() const { return kind == Kind::kArray && backend != nullptr; }
   bool isHostVisible() const { return kind < Kind::kDevice || backend == nullptr; }
+  // Both reset `zeroing` once it has ended, or the device has.
+  bool isZeroing();
+  void awaitZeroing();
+  void markExported() {
+    awaitZeroing();
+    exported = true;
+  }
   KernelEnd kernelEnd() const {
     return {kind == Kind::kArray ? array.access() : kernel::Access::kLinear, kind == Kind::kPinned,
             kind == Kind::kDevice && !imported, surface};
@@ -42,6 +50,10 @@ struct Allocation {
   bool imported = false;                // From another process, and so perhaps on another GPU.
   std::atomic<bool> exported = false;   // Its address has left the library.
   std::atomic<bool> abandoned = false;  // Something that we cannot track still points here.
+
+  // Behind the fill that zeroes new device memory, until that is known to have ended. It is reset
+  // before another thread can see the allocation.
+  std::shared_ptr<Fence> zeroing;
 
   ArrayShape array;
   uint64_t arrayHandle = 0;

@@ -68,7 +68,12 @@ std::shared_ptr<Allocation> CachingAllocator::allocate(Kind kind, uint64_t bytes
   return {allocation, [cache = weak_from_this(), block = std::move(block)](Allocation*) mutable {
             // Weak references keep this deleter, so the block must leave it now.
             Block released = std::move(block);
-            if (const auto alive = cache.lock()) alive->keep(std::move(released));
+            const bool mustWait = released.allocation->isZeroing();
+            auto giveBack = [cache, released = std::move(released)]() mutable {
+              released.allocation->awaitZeroing();
+              if (const auto alive = cache.lock()) alive->keep(std::move(released));
+            };
+            mustWait ? hostReclaimer().post(std::move(giveBack)) : giveBack();
           }};
 }
 

@@ -111,27 +111,27 @@ M3D_KNOB(maxPieceBytes, 128 * kKiB);
 M3D_KNOB(inlineBytes, 96 * kKiB);
 // The work that repays one more thread: if it must be woken, and if it is still spinning.
 M3D_KNOB(coldThreadBytes, 1 * kMiB);
-M3D_KNOB(warmThreadBytes, 24 * kKiB);
-// How often the thread governor decides, and its percentage of the threads needed to grant.
+M3D_KNOB(warmThreadBytes, 32 * kKiB);
+// How often the thread governor decides, and the share of a thread that it adds to the need.
 M3D_KNOB(governorBytes, 24 * kMiB);
-M3D_KNOB(governorPercent, 105);
+M3D_KNOB(spareThreadPercent, 60);
 // Prefaulting leaves one core in so many to V8's collector, which would otherwise pause for longer.
 M3D_KNOB(threadsPerCollectorCore, 4);
-// A call with this much host work wakes the engine thread at once.
+// Calls with this much host work wake the engine thread at once.
 M3D_KNOB(handoverBytes, 2 * kMiB);
 
 // Times
 
 // The engine thread takes over smaller work only if the event loop has not come back in this time.
 M3D_KNOB(graceMicros, 500);
-// The bounds of a slice of the event loop. Between them it is half of the loop's own turn.
+// The bounds of a slice of the event loop. Between them it is 2/5 of the loop's own turn.
 M3D_KNOB(minSliceMicros, 500);
 M3D_KNOB(maxSliceMicros, 20'000);
 // How long the event loop polls before it sleeps: by itself, and while the engine thread works.
 M3D_KNOB(loopPollMicros, 2000);
-M3D_KNOB(handoverPollMicros, 300);
+M3D_KNOB(handoverPollMicros, 500);
 // How long a thread that has run out of work spins before it sleeps.
-M3D_KNOB(spinMicros, 100);
+M3D_KNOB(spinMicros, 200);
 // How long a synchronous copy polls its completion flag before it asks the driver.
 M3D_KNOB(flagPollMicros, 500);
 // How long a cached block waits to be reused before it is freed.

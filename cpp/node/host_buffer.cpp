@@ -4,7 +4,7 @@
 
 namespace m3d {
 
-Range bytesOf(Napi::Value typedArray, const char* field) {
+Range bytesOf(Napi::Value typedArray, const char* field, napi_value* itsBuffer) {
   // By napi_typedarray_type. The facade passes anything newer as a Uint8Array.
   static constexpr std::array<uint8_t, 11> kElementBytes{1, 1, 1, 2, 2, 4, 4, 4, 8, 8, 8};
   auto type = static_cast<napi_typedarray_type>(kElementBytes.size());
@@ -20,6 +20,7 @@ Range bytesOf(Napi::Value typedArray, const char* field) {
     fail(kDetached, field, "the buffer of ", field,
          " has been detached; transfer or dispose of it only once the copy has settled");
   }
+  if (itsBuffer != nullptr) *itsBuffer = buffer;
   const auto address = reinterpret_cast<uint64_t>(data);
   return {address, address + length * kElementBytes[type]};
 }
@@ -77,6 +78,10 @@ void HostBuffer::hold() {
   napi_value buffer = nullptr;
   napi_get_typedarray_info(array_.Env(), array_.Value(), nullptr, nullptr, nullptr, &buffer,
                            nullptr);
+  hold(buffer);
+}
+
+void HostBuffer::hold(napi_value buffer) {
   // A SharedArrayBuffer can neither be detached nor shrink.
   if (!Napi::Value(array_.Env(), buffer).IsArrayBuffer()) {
     tenure = Tenure::kStable;

@@ -8,7 +8,7 @@
 namespace m3d {
 
 // Where a typed array's bytes are right now. Throws ERR_DETACHED, blaming `field`.
-Range bytesOf(Napi::Value typedArray, const char* field);
+Range bytesOf(Napi::Value typedArray, const char* field, napi_value* itsBuffer = nullptr);
 
 // Holds the backing stores of one session's buffers, so that threads can touch them at any time.
 //
@@ -45,6 +45,8 @@ class HostBuffer : public Memory {
 
   void checkIntact() const override;
   void hold() override;
+  // The same, and quicker, given the array's buffer.
+  void hold(napi_value buffer);
 
  private:
   Napi::Reference<Napi::Value> array_;

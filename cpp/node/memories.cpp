@@ -10,13 +10,7 @@ namespace {
 std::shared_ptr<Memory> own(const Call& call, Device& device,
                             std::shared_ptr<Allocation> allocation, bool zeroed) {
   auto memory = device.own(std::move(allocation));
-  if (zeroed && memory->size > 0 && !memory->allocation->isZero) {
-    Engine& engine = call.session.engine;
-    Stream& stream = device.privateStream;
-    const auto batch = makeRecycled<Batch>(Batch{{zeroFill(*memory)}, {memory}});
-    if (!engine.runAlone(*batch, stream, {}))
-      engine.run(Work::of(batch, stream.router({})), stream);
-  }
+  if (zeroed && memory->size > 0 && !memory->allocation->isZero) call.session.engine.zero(memory);
   return memory;
 }
 
@@ -149,13 +143,13 @@ Napi::Value hostBuffer(const Call& call) {
 
 Napi::Value pointer(const Call& call) {
   const auto memory = call.resource<Memory>(0, "memory");
-  memory->allocation->exported = true;
+  memory->allocation->markExported();
   return Napi::BigInt::New(call.env, memory->address);
 }
 
 Napi::Value arrayHandle(const Call& call) {
   const auto memory = call.resource<Memory>(0, "array");
-  memory->allocation->exported = true;
+  memory->allocation->markExported();
   return Napi::BigInt::New(call.env, memory->allocation->arrayHandle);
 }
 

@@ -111,6 +111,16 @@ Operand Message::readOperand(Side side, const char* field) {
   return {whole.memory, whole.address + start, std::min(nextCount(), whole.size - start)};
 }
 
+std::shared_ptr<Memory> Message::jsMemory(Napi::Value array, napi_value buffer, Range bytes,
+                                          const char* field) const {
+  // No JavaScript runs during a synchronous copy, so nothing can take its buffers away.
+  if (has(kSync)) return makeRecycled<Memory>(bytes.begin, bytes.end - bytes.begin);
+  auto memory = makeRecycled<HostBuffer>(array, bytes, field, call_.session.holder);
+  // The engine would hold them later, at twice the cost and under its lock.
+  if (has(kBatch)) memory->hold(buffer);
+  return memory;
+}
+
 Operand Message::resolve(int64_t code, Side side, const char* field) {
   auto& [lastCode, operand] = last_[side];
   if (code == lastCode && operand.memory != nullptr) return operand;
@@ -123,12 +133,11 @@ Operand Message::resolve(int64_t code, Side side, const char* field) {
   } else {
     const Napi::Value array =
         call_.info[1].As<Napi::Object>().Get(static_cast<uint32_t>(-code - 1));
-    bytes = bytesOf(array, field);
+    napi_value buffer = nullptr;
+    bytes = bytesOf(array, field, &buffer);
     memory = resources.memoryAround(bytes);
     if (!memory || memory->kind() > Kind::kManaged) {
-      // No JavaScript runs during a synchronous copy, so nothing can take its buffers away.
-      memory = has(kSync) ? makeRecycled<Memory>(bytes.begin, bytes.end - bytes.begin)
-                          : makeRecycled<HostBuffer>(array, bytes, field, call_.session.holder);
+      memory = jsMemory(array, buffer, bytes, field);
       memory->fresh = side == kDst && has(kFreshResult);
       if (memory->fresh) memory->tenure = Tenure::kStable;
     }

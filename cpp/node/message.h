@@ -28,6 +28,8 @@ class Message {
   void readShape(Views& views);
   void readView(Views& views, Side side, const char* field);
   Operand readOperand(Side side, const char* field);
+  std::shared_ptr<Memory> jsMemory(Napi::Value array, napi_value buffer, Range bytes,
+                                   const char* field) const;
   Operand resolve(int64_t code, Side side, const char* field);
 
   const Call& call_;

@@ -118,7 +118,7 @@ Napi::Value exportMemory(const Call& call) {
   if (memory->kind() != Kind::kDevice) {
     fail(kUnsupported, "", "IPC takes device memory only, not pinned or managed memory or arrays");
   }
-  memory->allocation->exported = true;
+  memory->allocation->markExported();
   return call.object(
       {{"handle", toBuffer(call, memory->device->backend->exportIpc(*memory->allocation))},
        {"offset", call.number(memory->address - memory->allocation->address)}});
@@ -164,6 +164,7 @@ Napi::Value share(const Call& call) {
          "wrapped and pin()ned memory lives only as long as this thread; send its pointer or its "
          "SharedArrayBuffer instead");
   }
+  memory->allocation->awaitZeroing();
   Offers::instance().add(call.info[1].As<Napi::String>(),
                          {memory->allocation,
                           memory->device->backend->ordinal(),

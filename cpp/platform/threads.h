@@ -30,6 +30,7 @@ class SpinningMutex {
   void lock();
   // Like `lock`, but lets threads that are waiting there go first.
   void lockLast();
+  bool isWanted() const { return waiting_ > 0; }
   void unlock() { mutex_.unlock(); }
 
  private:

@@ -39,7 +39,7 @@ bool Drivers::help(Lock& lock, Driver driver) {
   return helped;
 }
 
-void Drivers::handOver(bool urgent, bool moved) {
+void Drivers::handOver(bool moved, uint64_t hostBytes) {
   // The clock is read later, or a burst of small calls would pay for it in each.
   loopMovedAt_ = {};
   if (loop_ == Loop::kIdle && scheduler_.unissuedStreams > 0) {
@@ -48,6 +48,10 @@ void Drivers::handOver(bool urgent, bool moved) {
   }
   // A caller that keeps up with its own burst does not need the thread.
   if (moved && scheduler_.unissuedStreams == 0) thread_.postpone();
+  backlogBytes_ += hostBytes;
+  const bool urgent = hostBytes > 0 && backlogBytes_ >= tuning::handoverBytes();
+  // The pool starts while the engine thread wakes.
+  if (urgent && !thread_.isWorking()) scheduler_.hostQueue.advance(Driver::kEngine);
   leaveToOthers(urgent);
 }
 
@@ -59,8 +63,11 @@ void Drivers::leaveToOthers(bool urgent) {
 }
 
 void Drivers::wakeLoopIfNeeded() {
+  // Waking takes long enough to be worth starting before a transfer has ended.
+  const bool endsSoon = std::exchange(scheduler_.hostQueue.transferEndsSoon, false);
+  if (endsSoon) loopMovedAt_ = {};
   if (loop_ != Loop::kAsleep) return;
-  if (scheduler_.completions.hasNews() || scheduler_.hostQueue.hasBorrowed() ||
+  if (endsSoon || scheduler_.completions.hasNews() || scheduler_.hostQueue.hasBorrowed() ||
       scheduler_.runQueue.active().empty()) {
     loop_ = Loop::kPolling;
     loopLeftAt_ = Clock::now();
@@ -87,7 +94,7 @@ void Drivers::driveUntil(Lock& lock, const std::function<bool()>& done) {
 void Drivers::driveSlice(Lock& lock) {
   const Deadline start = Clock::now();
   const Micros shortest(tuning::minSliceMicros());
-  const auto longest = std::clamp<Clock::duration>(std::exchange(lastTurn_, {}) / 2, shortest,
+  const auto longest = std::clamp<Clock::duration>(std::exchange(lastTurn_, {}) * 2 / 5, shortest,
                                                    Micros(tuning::maxSliceMicros()));
   if (loopMovedAt_ == Deadline{}) loopMovedAt_ = anyMovedAt_ = start;
   scheduler_.startTurn();
@@ -122,6 +129,7 @@ void Drivers::driveSlice(Lock& lock) {
 void Drivers::beginTurn() {
   if (loop_ == Loop::kPolling) lastTurn_ = Clock::now() - loopLeftAt_;
   loop_ = Loop::kPolling;
+  backlogBytes_ = 0;
 }
 
 Drivers::Loop Drivers::endTurn() {
@@ -129,6 +137,7 @@ Drivers::Loop Drivers::endTurn() {
     return loop_ = Loop::kIdle;
   }
   loopLeftAt_ = Clock::now();
+  if (loopMovedAt_ == Deadline{}) loopMovedAt_ = loopLeftAt_;
   const Micros poll(thread_.isWorking() ? tuning::handoverPollMicros() : tuning::loopPollMicros());
   const bool polls = scheduler_.completions.hasNews() || scheduler_.hostQueue.hasBorrowed() ||
                      (scheduler_.canAdvance() && loopLeftAt_ - loopMovedAt_ < poll);
@@ -144,7 +153,7 @@ Deadline Drivers::driveInBackground() {
     const ExitGuard guard;
     mutex_.lockLast();
     Lock lock(mutex_, std::adopt_lock);
-    bool moved = scheduler_.advance(Driver::kEngine);
+    bool moved = scheduler_.advance(Driver::kEngine, &mutex_);
     wakeLoopIfNeeded();
     // The loop asks for this thread again at the end of its slice.
     if (!scheduler_.canAdvance() || (loopBorrows_ && !scheduler_.hostQueue.hasStable())) break;

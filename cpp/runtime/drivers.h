@@ -37,8 +37,9 @@ class Drivers {
 
   // The rest need the lock. Those that are given it release it meanwhile.
   // Call after adding work, unless `driveUntil` follows. `moved` says that the caller has just
-  // issued some by itself.
-  void handOver(bool urgent, bool moved);
+  // issued some by itself, and `hostBytes` how much it leaves to host threads.
+  void handOver(bool moved = false, uint64_t hostBytes = 0);
+  bool isEngineThreadWorking() const { return thread_.isWorking(); }
   void driveUntil(Lock& lock, const std::function<bool()>& done);
   // Works for a slice of time, which for borrowed memory grows with the loop's last turn.
   void driveSlice(Lock& lock);
@@ -59,7 +60,8 @@ class Drivers {
   const std::function<void()> wakeLoop_;
   SpinningMutex mutex_;
   Loop loop_ = Loop::kIdle;
-  bool loopBorrows_ = false;  // The loop is in a slice that moves borrowed memory.
+  bool loopBorrows_ = false;   // The loop is in a slice that moves borrowed memory.
+  uint64_t backlogBytes_ = 0;  // Host work submitted since the loop's last turn.
   Deadline loopLeftAt_;
   Clock::duration lastTurn_{};  // How long JavaScript ran while the engine needed the loop.
   Deadline loopMovedAt_;

@@ -21,6 +21,22 @@ Vector<Stream*> otherStreamsOf(const Batch& batch, const Stream& stream) {
   return others;
 }
 
+void orderAfterZeroing(const Batch& batch, Stream& stream) {
+  for (const auto& memory : batch.memories) {
+    Allocation* allocation = memory->allocation.get();
+    if (allocation == nullptr || !allocation->zeroing || !allocation->isZeroing()) continue;
+    try {
+      if (allocation->backend == stream.device().backend) {
+        stream.lane.wait(*allocation->zeroing);
+        continue;
+      }
+    } catch (const Error&) {
+      // The host waits instead.
+    }
+    allocation->awaitZeroing();
+  }
+}
+
 // Returns whether threads can then touch all of the memory while JavaScript runs.
 bool holdBuffers(const Batch& batch) {
   bool holdsAll = true;
@@ -60,8 +76,7 @@ uint64_t Engine::submit(Work work, Stream& stream, bool cancellable) {
   const bool moved = enqueue(lock, request, stream);
   // A buffer that has been read within the call need not be held.
   const bool isStable = !stream.allIssued() && holdBuffers(*request->work.batch);
-  const bool isLarge = request->work.commands->hostBytes() >= tuning::handoverBytes();
-  drivers_.handOver(isStable && isLarge && !cancellable, moved);
+  drivers_.handOver(moved, isStable && !cancellable ? request->work.commands->hostBytes() : 0);
   return request->id;
 }
 
@@ -72,7 +87,7 @@ uint64_t Engine::submitFailed(Work work, Stream& stream, const Error& error) {
       scheduler_.completions.open(stream.device(), Caller::kAwaitsCopy, std::move(work));
   scheduler_.completions.fail(*request, error);
   scheduler_.completions.finish(request);
-  drivers_.handOver(false, enqueue(lock, request, stream));
+  drivers_.handOver(enqueue(lock, request, stream));
   return request->id;
 }
 
@@ -90,13 +105,32 @@ void Engine::run(Work work, Stream& stream) {
 std::shared_ptr<const Request> Engine::runInBackground(Work work, Stream& stream) {
   Lock lock = drivers_.lock();
   auto request = scheduler_.completions.open(stream.device(), Caller::kBlocks, std::move(work));
-  drivers_.handOver(false, enqueue(lock, request, stream));
+  drivers_.handOver(enqueue(lock, request, stream));
   return request;
 }
 
 bool Engine::hasSucceeded(const Request& request) {
   const Lock lock = drivers_.lock();
   return request.finished && !request.failure;
+}
+
+void Engine::zero(const std::shared_ptr<Memory>& memory) {
+  Stream& stream = memory->device->privateStream;
+  const Copy fill = zeroFill(*memory);
+  if (memory->kind() != Kind::kDevice) {
+    const auto batch = makeRecycled<Batch>(Batch{{fill}, {memory}});
+    if (!runAlone(*batch, stream, {})) run(Work::of(batch, stream.router({})), stream);
+    return;
+  }
+  // Only queues reach this memory, and they can wait for the fill in the caller's place.
+  const Lock lock = drivers_.lock();
+  try {
+    stream.lane.issue(fill, Route::kKernel);
+    memory->allocation->zeroing = stream.lane.fence();
+  } catch (const Error&) {
+    stream.lane.drain();
+    throw;
+  }
 }
 
 bool Engine::runAlone(const Batch& batch, Stream& stream, std::optional<Route> forced) {
@@ -114,6 +148,7 @@ bool Engine::runAlone(const Batch& batch, Stream& stream, std::optional<Route> f
   }
   // Only this thread can give the stream more work, so the queue is its own without the lock.
   try {
+    orderAfterZeroing(batch, stream);
     stream.lane.issue(copy, route);
     stream.lane.finish();
   } catch (const Error&) {
@@ -128,6 +163,7 @@ bool Engine::runAlone(const Batch& batch, Stream& stream, std::optional<Route> f
 // and go on when it has ended. So it can use their queues. True if anything moved.
 bool Engine::enqueue(Lock& lock, const std::shared_ptr<Request>& request, Stream& stream) {
   const Work& work = request->work;
+  orderAfterZeroing(*work.batch, stream);
   const Vector<Stream*> others = otherStreamsOf(*work.batch, stream);
   Vector<Stream*> ahead = others;
   if (isDefault(stream)) {
@@ -147,7 +183,7 @@ bool Engine::enqueue(Lock& lock, const std::shared_ptr<Request>& request, Stream
   for (Stream* other : others) order(stream, *other);
 
   bool moved = false;
-  for (Stream* earlier : ahead) moved |= earlier->kick();
+  for (Stream* earlier : ahead) moved |= earlier->kick(false);
   moved |= start(lock, stream);
   for (Stream* other : others) moved |= start(lock, *other);
   return moved;
@@ -162,7 +198,7 @@ void Engine::order(Stream& earlier, Stream& later) {
 
 // Issues what the caller can. True if anything moved.
 bool Engine::start(Lock& lock, Stream& stream) {
-  if (!stream.exposed) return stream.kick();
+  if (!stream.exposed) return stream.kick(!drivers_.isEngineThreadWorking());
   driveUntil(lock, stream, [&] { return stream.allIssued(); });
   return true;
 }
@@ -176,7 +212,7 @@ void Engine::driveUntil(Lock& lock, const Stream& stream, const std::function<bo
 
 void Engine::push(Lock& lock, Stream& stream, Job job) {
   stream.push(std::move(job));
-  drivers_.handOver(false, start(lock, stream));
+  drivers_.handOver(start(lock, stream));
 }
 
 uint64_t Engine::synchronize(Stream& stream) {
@@ -224,7 +260,7 @@ void Engine::abort(uint64_t id) {
   scheduler_.completions.report(*request);
   if (!request->started) scheduler_.completions.finish(request);
   request->stream->wake();
-  drivers_.handOver(false, false);
+  drivers_.handOver();
 }
 
 std::shared_ptr<Event> Engine::record(Stream& stream) {
@@ -269,7 +305,7 @@ void Engine::awaitRecording(const Event& event) {
 void Engine::signal(Event& event) {
   const Lock lock = drivers_.lock();
   scheduler_.retire(event);
-  drivers_.handOver(false, false);
+  drivers_.handOver();
 }
 
 Drivers::Loop Engine::pump(const std::function<bool(Outcome)>& report) {

@@ -36,6 +36,8 @@ class Engine {
   // no commands and no request, which would cost a small copy a tenth of its time.
   bool runAlone(const Batch& batch, Stream& stream, std::optional<Route> forced);
   void run(Work work, Stream& stream);
+  // Zeroes new memory. For linear device memory it only sets `Allocation::zeroing`.
+  void zero(const std::shared_ptr<Memory>& memory);
   // For the library's own work, whose outcome nobody awaits.
   std::shared_ptr<const Request> runInBackground(Work work, Stream& stream);
   bool hasSucceeded(const Request& request);

@@ -100,11 +100,10 @@ void HostQueue::pauseBorrowed() {
   if (hasBorrowed()) governor.interrupt();
 }
 
+// Only the oldest job, or the driver would be late to pass on its chunk.
 JobSlot* HostQueue::slotToHelp() const {
-  for (const HostJob* job : posted_) {
-    if (job->loop_.slot()->hasUnclaimed()) return job->loop_.slot();
-  }
-  return nullptr;
+  JobSlot* oldest = posted_.empty() ? nullptr : posted_.front()->loop_.slot();
+  return oldest != nullptr && oldest->hasUnclaimed() ? oldest : nullptr;
 }
 
 }  // namespace m3d

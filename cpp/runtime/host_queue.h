@@ -77,6 +77,8 @@ class HostQueue {
   JobSlot* slotToHelp() const;
 
   ThreadGovernor governor;
+  // Set when a transfer adds its last job, so that its end can be expected.
+  bool transferEndsSoon = false;
 
  private:
   friend class HostJob;

@@ -36,7 +36,7 @@ void RunQueue::wakeAll() {
   for (const auto& task : active_) task->wake();
 }
 
-bool RunQueue::advance(Driver driver) {
+bool RunQueue::advance(Driver driver, const SpinningMutex* lock) {
   bool anyMoved = false;
   for (size_t left = std::min(ready_.size(), kTasksPerRound); left > 0; --left) {
     Task& task = *ready_.front();
@@ -49,6 +49,7 @@ bool RunQueue::advance(Driver driver) {
     } else if (moved || task.polls()) {
       task.wake();
     }
+    if (lock != nullptr && lock->isWanted()) break;
   }
   return anyMoved;
 }

@@ -6,6 +6,8 @@
 #include <memory>
 #include <vector>
 
+#include "platform/threads.h"
+
 namespace m3d {
 
 // The thread that is moving the engine on, and holds its lock.
@@ -68,8 +70,9 @@ class RunQueue {
   // Wakes the task, and keeps it alive until it is idle.
   void activate(std::shared_ptr<Task> task);
   void wakeAll();
-  // Advances the next few tasks, round robin. True if any moved.
-  bool advance(Driver driver);
+  // Advances the next few tasks, round robin, or only one while `lock` is wanted. True if any
+  // moved.
+  bool advance(Driver driver, const SpinningMutex* lock = nullptr);
   void clear();
 
  private:

@@ -9,10 +9,10 @@ namespace m3d {
 
 struct Scheduler {
   // Does a bounded amount of work, and waits for nothing. True if anything moved.
-  bool advance(Driver driver) {
+  bool advance(Driver driver, const SpinningMutex* lock = nullptr) {
     // Twice, so that a chunk's end and the start of the next fall in one round.
     bool moved = hostQueue.hasRunnable() && hostQueue.advance(driver);
-    moved |= runQueue.advance(driver);
+    moved |= runQueue.advance(driver, lock);
     moved |= hostQueue.advance(driver);
     return moved;
   }

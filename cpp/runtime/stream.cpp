@@ -67,8 +67,10 @@ bool Stream::guarded(Body body) {
   return moved;
 }
 
-bool Stream::kick() {
+bool Stream::kick(bool mayTransfer) {
   if (waiting() == 0 || running_ > 0) return false;
+  const CommandList* list = commandsOf(jobs_[issued_]);
+  if (list != nullptr && list->hostBytes() > 0 && (!mayTransfer || issued_ > 0)) return false;
   const bool gathers = submissions_.busy() && isMergeable(jobs_[issued_]);
   if (gathers ? waiting() % tuning::mergedCopies() != 0 : waiting() != 1) return false;
   return guarded([&] {

@@ -33,8 +33,9 @@ class Stream : public Task {
 
   void push(Job job);
   // Issues a new job on the caller's thread, if it is next. Behind running work, small ones gather
-  // to share a launch. True if anything moved.
-  bool kick();
+  // to share a launch. A transfer takes longer to issue, so it needs `mayTransfer` and a stream
+  // that holds nothing else. True if anything moved.
+  bool kick(bool mayTransfer);
   bool advance(Driver driver) override;
   bool polls() const override;
   bool idle() const override { return jobs_.empty(); }

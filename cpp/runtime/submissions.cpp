@@ -12,7 +12,8 @@ bool Submissions::issuing() const {
 bool Submissions::polls() const {
   if (inFlight_.empty()) return false;
   const auto& oldest = inFlight_.front().transfer;
-  return !oldest || oldest->polls() || oldest->done();
+  if (!oldest || oldest->polls() || oldest->done()) return true;
+  return oldest->isAllOnHost() && mayUnpack(1) && inFlight_[1].transfer->polls();
 }
 
 void Submissions::addOperation(Lane& lane, bool touchesHost) {
@@ -47,16 +48,32 @@ void Submissions::startTransfer(std::unique_ptr<Transfer> transfer,
   if (isDownload) ++downloads_;
 }
 
-bool Submissions::advance(Submission& submission, Driver driver, CompletionQueue& completions) {
+// Only if all that is older consists of downloads to other addresses.
+bool Submissions::mayUnpack(size_t index) const {
+  const auto isDownload = [&](size_t at) {
+    return inFlight_[at].transfer && inFlight_[at].transfer->command.isDownload();
+  };
+  if (index >= std::min<size_t>(inFlight_.size(), tuning::chunksAtOnce()) || !isDownload(index))
+    return false;
+  for (size_t older = 0; older < index; ++older) {
+    if (!isDownload(older) ||
+        inFlight_[older].transfer->written().meets(inFlight_[index].transfer->written()))
+      return false;
+  }
+  return true;
+}
+
+bool Submissions::advance(size_t index, Driver driver, CompletionQueue& completions) {
+  Submission& submission = inFlight_[index];
   Transfer& transfer = *submission.transfer;
   if (submission.request->failure) transfer.cancel();
-  const bool moved = transfer.advance(driver, &submission == &inFlight_.front());
+  const bool moved = transfer.advance(driver, mayUnpack(index));
   if (transfer.error()) completions.fail(*submission.request, *transfer.error());
   return moved;
 }
 
 bool Submissions::advanceNewest(Driver driver, CompletionQueue& completions) {
-  return advance(inFlight_.back(), driver, completions);
+  return advance(inFlight_.size() - 1, driver, completions);
 }
 
 std::optional<size_t> Submissions::retireOldest(Driver driver, CompletionQueue& completions,
@@ -64,8 +81,15 @@ std::optional<size_t> Submissions::retireOldest(Driver driver, CompletionQueue& 
   if (inFlight_.empty()) return std::nullopt;
   Submission& oldest = inFlight_.front();
   if (oldest.transfer) {
-    moved |= advance(oldest, driver, completions);
-    if (!oldest.transfer->done()) return std::nullopt;
+    moved |= advance(0, driver, completions);
+    if (!oldest.transfer->done()) {
+      // The threads go on with the next downloads, instead of waiting for the end of each.
+      for (size_t next = 1; inFlight_[next - 1].transfer->isAllOnHost() && mayUnpack(next);
+           ++next) {
+        moved |= advance(next, driver, completions);
+      }
+      return std::nullopt;
+    }
     const Command& command = oldest.transfer->command;
     if (oldest.request->countsBytes && !oldest.request->failure) {
       oldest.request->device->bytesByRoute[size_t(command.route)] += command.bytes;

@@ -53,7 +53,8 @@ class Submissions {
     std::unique_ptr<Transfer> transfer;
   };
 
-  bool advance(Submission& submission, Driver driver, CompletionQueue& completions);
+  bool mayUnpack(size_t index) const;
+  bool advance(size_t index, Driver driver, CompletionQueue& completions);
   void popOldest();
 
   std::deque<Submission> inFlight_;

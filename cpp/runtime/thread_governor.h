@@ -42,9 +42,10 @@ class ThreadGovernor {
     if (cost_ < tuning::governorBytes() || mostGranted_ == 0) return;
     const double busy =
         1 - std::chrono::duration<double>(starvedTime_) / (now - windowStart_ + Micros(1));
-    const double share = busy * static_cast<double>(tuning::governorPercent()) / 100;
-    const auto needed = static_cast<uint64_t>(std::ceil(share * static_cast<double>(mostGranted_)));
-    limit_ = std::max({needed, share < 1 ? ceilDiv(mostGranted_, 2) : limit_});
+    const double spare = static_cast<double>(tuning::spareThreadPercent()) / 100;
+    const auto needed =
+        static_cast<uint64_t>(std::ceil(busy * static_cast<double>(mostGranted_) + spare));
+    limit_ = std::max(needed, needed > mostGranted_ ? limit_ : ceilDiv(mostGranted_, 2));
     startWindow(now);
   }
 

@@ -16,10 +16,10 @@ Vector<Copy> bindAll(const Command& command, const Work& work) {
 }
 
 // Huge pages are quicker to fault in and to walk, and waste little where most bytes are written.
-void adviseIfDense(const Copy& copy) {
+void adviseIfDense(const Copy& copy, Range range) {
   const auto& allocation = copy.memory[kDst]->allocation;
   if (!allocation || !allocation->onHeap) return;
-  const auto [begin, end] = copy.layout.range(kDst);
+  const auto [begin, end] = range;
   if (copy.layout.bytes() >= (end - begin) / 2) adviseHugePages(begin, end);
 }
 
@@ -37,7 +37,11 @@ Transfer::Transfer(const Command& command, const Work& work, std::array<Lane*, 2
                lanes[kSrc] == nullptr && lanes[kDst] != nullptr ? kSrc : kDst, chunkBytes_),
       claim_(context.priority, context.stream) {
   if (lanes_[kDst] == nullptr) {
-    for (const Copy& copy : bound_.empty() ? command.copies : bound_) adviseIfDense(copy);
+    for (const Copy& copy : bound_.empty() ? command.copies : bound_) {
+      const Range range = copy.layout.range(kDst);
+      written_ = {std::min(written_.begin, range.begin), std::max(written_.end, range.end)};
+      adviseIfDense(copy, range);
+    }
     const Memory& target = *command.copies.front().memory[kDst];
     if (Prefault::isWorthwhile(target)) {
       prefault_.emplace(target, context.threads, context.hostQueue, context.priority,
@@ -83,13 +87,13 @@ bool Transfer::polls() const {
   return sent_ > 0 || (onHost_ < chunks_.size() && hostHasRoom() && !waitsForPages_);
 }
 
-bool Transfer::advance(Driver driver, bool isOldest) {
+bool Transfer::advance(Driver driver, bool mayUnpack) {
   assert(sent_ <= onHost_ && onHost_ <= chunks_.size());
   // The link comes first, and then the host threads.
   bool moved = sendCopied();
   moved |= retireSent();
   while (startChunk()) moved = true;
-  if (isOldest || !command.isDownload()) {
+  if (mayUnpack || !command.isDownload()) {
     while (startHostStage(driver)) moved = true;
     // A chunk that was copied on the spot.
     if (sendCopied()) retireSent();
@@ -190,6 +194,7 @@ bool Transfer::startHostStage(Driver driver) {
       return true;
     }
   }
+  if (isAllOnHost()) context_.hostQueue.transferEndsSoon = true;
   staged.job.emplace(context_.hostQueue, copy.asJob(threadsFor(staged)), context_.priority,
                      context_.stream);
   return true;

@@ -30,18 +30,21 @@ class Transfer {
   Transfer(const Transfer&) = delete;
   ~Transfer();
 
-  // `isOldest` says that the stream has nothing older in flight. A download writes its destination
-  // only then. True if anything moved. Throws if a device fails.
-  bool advance(Driver driver, bool isOldest);
+  // A download writes its destination only if `mayUnpack`. True if anything moved. Throws if a
+  // device fails.
+  bool advance(Driver driver, bool mayUnpack);
   // Stops the host threads and starts nothing more. It is done once the devices are.
   void cancel();
 
   // Whether the devices have all their work, so that later commands may follow it.
   bool issued() const;
+  bool isAllOnHost() const { return !hasMore() && onHost_ == chunks_.size(); }
   bool done() const { return !hasMore() && chunks_.empty(); }
   // Whether it waits for a fence. Anything else that it waits for wakes the stream.
   bool polls() const;
   const std::array<Lane*, 2>& lanes() const { return lanes_; }
+  // The host addresses that a download or host copy writes.
+  Range written() const { return written_; }
   // Set if it cancelled itself, because JavaScript took a borrowed buffer away.
   const std::optional<Error>& error() const { return error_; }
 
@@ -76,6 +79,7 @@ class Transfer {
   const uint64_t chunkBytes_;
   Chunker chunker_;
   SlotClaim claim_;
+  Range written_{UINT64_MAX, 0};
   std::optional<Prefault> prefault_;
   std::optional<bool> poolWasWarm_;
 

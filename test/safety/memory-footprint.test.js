@@ -135,9 +135,10 @@ function forgottenResources(cell, deviceName) {
   for (const method of ['allocPinned', 'allocManaged']) {
     cell(`a synchronous loop frees ${method} memory whose bytes were read`, ({ open }) => {
       const device = open();
-      for (let i = 0; i < 64; i++) {
+      // A collection comes every half GiB, and V8 may free its buffers as late as the next one.
+      for (let i = 0; i < 96; i++) {
         device[method](32 * MiB, UNTOUCHED).bytes[0] = 1;
-        assertAtMost(heldBytes(device), GiB);
+        assertAtMost(heldBytes(device), 1.5 * GiB);
       }
     });
   }
