@@ -92,6 +92,7 @@ void CompletionQueue::finish(const std::shared_ptr<Request>& request) {
 }
 
 void CompletionQueue::reap(Vector<Work>& released) {
+  released.reserve(finished_.size());
   bool failedHere = false;  // Then the requests that finished later must be admitted again.
   for (auto& request : finished_) {
     if (!request->failure && request->work.batch) {
@@ -111,7 +112,8 @@ void CompletionQueue::reap(Vector<Work>& released) {
     // Until a failure is reported its memory stays, or new memory there would inherit the failure.
     if (!request->failure || !isAwaited) released.push_back(std::exchange(request->work, {}));
     if (isAwaited) {
-      outcomes_.push_back(std::move(request));
+      outcomes_.push_back(
+          {request->id, request->caller, request->device, request->failure ? request : nullptr});
     } else {
       --request->device->pendingCalls[size_t(request->caller)];
     }
@@ -120,21 +122,23 @@ void CompletionQueue::reap(Vector<Work>& released) {
 }
 
 void CompletionQueue::dropAll(Vector<Work>& released) {
-  outcomes_.insert(outcomes_.end(), finished_.begin(), finished_.end());
-  for (const auto& request : outcomes_) released.push_back(std::exchange(request->work, {}));
+  for (const Reaped& outcome : outcomes_) {
+    if (outcome.failed) finished_.push_back(outcome.failed);
+  }
+  for (const auto& request : finished_) released.push_back(std::exchange(request->work, {}));
   finished_.clear();
   outcomes_.clear();
 }
 
 std::optional<Outcome> CompletionQueue::takeOutcome(Vector<Work>& released) {
   if (outcomes_.empty()) return std::nullopt;
-  const std::shared_ptr<Request> request = std::move(outcomes_.front());
+  const auto [id, caller, device, failed] = std::move(outcomes_.front());
   outcomes_.pop_front();
-  --request->device->pendingCalls[size_t(request->caller)];
-  if (!request->failure) return Outcome{request->id, std::nullopt};
-  report(*request);
-  released.push_back(std::exchange(request->work, {}));
-  return Outcome{request->id, request->failure->error};
+  --device->pendingCalls[size_t(caller)];
+  if (!failed) return Outcome{id, std::nullopt};
+  report(*failed);
+  released.push_back(std::exchange(failed->work, {}));
+  return Outcome{id, failed->failure->error};
 }
 
 }  // namespace m3d

@@ -45,13 +45,21 @@ class CompletionQueue {
   void forgetFailuresBefore(uint64_t id) { failedRanges_.forgetBefore(id); }
 
  private:
+  // Small, and without the request unless that failed: a burst leaves many thousands here.
+  struct Reaped {
+    uint64_t id;
+    Request::Caller caller;
+    std::shared_ptr<DeviceState> device;
+    std::shared_ptr<Request> failed;
+  };
+
   void setFailure(Request& request, Error error);
   std::optional<Error> inheritedError(Request& request);
 
   uint64_t nextId_ = 1;
   FailedRanges failedRanges_;
   std::vector<std::shared_ptr<Request>> finished_;
-  std::deque<std::shared_ptr<Request>> outcomes_;
+  std::deque<Reaped> outcomes_;
 };
 
 }  // namespace m3d

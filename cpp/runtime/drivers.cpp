@@ -49,6 +49,7 @@ void Drivers::handOver(bool moved, uint64_t hostBytes) {
   // A caller that keeps up with its own burst does not need the thread.
   if (moved && scheduler_.unissuedStreams == 0) thread_.postpone();
   backlogBytes_ += hostBytes;
+  ++callsThisTurn_;
   const bool urgent = hostBytes > 0 && backlogBytes_ >= tuning::handoverBytes();
   // The pool starts while the engine thread wakes.
   if (urgent && !thread_.isWorking()) scheduler_.hostQueue.advance(Driver::kEngine);
@@ -129,7 +130,7 @@ void Drivers::driveSlice(Lock& lock) {
 void Drivers::beginTurn() {
   if (loop_ == Loop::kPolling) lastTurn_ = Clock::now() - loopLeftAt_;
   loop_ = Loop::kPolling;
-  backlogBytes_ = 0;
+  backlogBytes_ = callsThisTurn_ = callsSeen_ = 0;
 }
 
 Drivers::Loop Drivers::endTurn() {
@@ -146,6 +147,15 @@ Drivers::Loop Drivers::endTurn() {
   return loop_ = sleeps ? Loop::kAsleep : Loop::kPolling;
 }
 
+// A burst of small calls merges and issues its own copies. The engine thread would only take the
+// lock from it, so it looks in once per grace period.
+bool Drivers::isCallerInBurst() {
+  constexpr uint64_t kBurstCalls = 32;
+  if (callsThisTurn_ < callsSeen_ + kBurstCalls) return false;
+  callsSeen_ = callsThisTurn_;
+  return !scheduler_.hostQueue.governor.hasTransfers();
+}
+
 Deadline Drivers::driveInBackground() {
   Deadline spinUntil;
   size_t fruitlessTasks = 0;
@@ -157,6 +167,7 @@ Deadline Drivers::driveInBackground() {
     wakeLoopIfNeeded();
     // The loop asks for this thread again at the end of its slice.
     if (!scheduler_.canAdvance() || (loopBorrows_ && !scheduler_.hostQueue.hasStable())) break;
+    if (isCallerInBurst()) return Clock::now() + Micros(tuning::graceMicros());
     moved |= help(lock, Driver::kEngine);
 
     const Deadline now = Clock::now();

@@ -54,6 +54,7 @@ class Drivers {
   bool help(Lock& lock, Driver driver);
   void leaveToOthers(bool urgent);
   void wakeLoopIfNeeded();
+  bool isCallerInBurst();
   Deadline driveInBackground();
 
   Scheduler& scheduler_;
@@ -62,6 +63,8 @@ class Drivers {
   Loop loop_ = Loop::kIdle;
   bool loopBorrows_ = false;   // The loop is in a slice that moves borrowed memory.
   uint64_t backlogBytes_ = 0;  // Host work submitted since the loop's last turn.
+  uint64_t callsThisTurn_ = 0;
+  uint64_t callsSeen_ = 0;  // By the engine thread.
   Deadline loopLeftAt_;
   Clock::duration lastTurn_{};  // How long JavaScript ran while the engine needed the loop.
   Deadline loopMovedAt_;

@@ -67,8 +67,11 @@ void Engine::checkRoom(const Stream& stream) const {
 }
 
 uint64_t Engine::submit(Work work, Stream& stream, bool cancellable) {
+  Vector<Work> released;
   Lock lock = drivers_.lock();
   checkRoom(stream);
+  // A long burst of calls then keeps reusing memory that is still in the cache.
+  scheduler_.completions.reap(released);
   const auto request =
       scheduler_.completions.open(stream.device(), Caller::kAwaitsCopy, std::move(work));
   request->cancellable = cancellable;

@@ -74,7 +74,7 @@ bool Stream::kick(bool mayTransfer) {
   const bool gathers = submissions_.busy() && isMergeable(jobs_[issued_]);
   if (gathers ? waiting() % tuning::mergedCopies() != 0 : waiting() != 1) return false;
   return guarded([&] {
-    // A long burst of calls then keeps reusing memory that is still in the cache.
+    // In a burst of calls, no other thread retires them.
     if (gathers) retire(Driver::kJavaScript);
     return issue(Driver::kJavaScript);
   });

@@ -21,6 +21,7 @@ class ThreadGovernor {
     return threads;
   }
 
+  bool hasTransfers() const { return transfers_ > 0; }
   void transferStarted() { ++transfers_; }
   void transferEnded() {
     if (--transfers_ > 0) return;

@@ -45,7 +45,7 @@ export function select(slice: AxisSlice, axis: number, size: number): Selection 
   if ((stop - start) * step < 0) {
     throw new CudaError(
       'ERR_INVALID_ARGUMENT',
-      `the range [${slice.join(', ')}] on axis ${axis} runs from ${start} to ${stop}, against its step of ${step}; negative indices count from the end, so use box() for a patch that reaches past an edge`,
+      `the range [${slice.join(', ')}] on axis ${axis} runs from ${start} to ${stop}, against its step of ${step}; negative indices count from the end, so for a box that reaches past an edge, slice the part inside and fill the rest`,
       'index',
     );
   }

@@ -108,30 +108,37 @@ isolated(__filename, 'cancellation', (cell, deviceName) => {
     }
   }
 
+  /** The copy goes on in the background, so it may end before the abort. Then it is tried again. */
+  async function expectEarlyStop(start, firstAndLast) {
+    for (let value = 1; value <= 20; value++) {
+      const controller = new AbortController();
+      const copied = watch(start(value, controller.signal));
+      while ((await firstAndLast())[0] !== value && !copied.settled) await turn();
+      controller.abort(reason);
+      const { error } = await copied.done;
+      if ((await firstAndLast())[1] !== value) return assert.equal(error, reason);
+    }
+    assert.fail('every copy ran to its end');
+  }
+
   cell('a running download stops early', async ({ device }) => {
     const src = places.device(device, 256 * MiB);
-    await src.view.fill(1);
     const out = new Uint8Array(256 * MiB);
-    const controller = new AbortController();
-    const copied = watch(src.view.read({ out, signal: controller.signal }));
-    while (out[0] === 0 && !copied.settled) await turn();
-    controller.abort(reason);
-    assert.equal((await copied.done).error, reason);
-    assert.deepEqual([out[0], out.at(-1)], [1, 0]);
+    await expectEarlyStop(
+      (value, signal) => src.view.fill(value).then(() => src.view.read({ out, signal })),
+      () => [out[0], out.at(-1)],
+    );
     disposeAll(src);
   });
 
   cell('a running upload stops early', async ({ device }) => {
     const dst = places.device(device, 256 * MiB);
-    const firstAndLast = dst.view.slice([0, 4096, 4095], 0, 0);
     const stream = device.createStream();
-    const controller = new AbortController();
-    const source = new Uint8Array(256 * MiB).fill(1);
-    const copied = watch(dst.view.write(source, { stream, signal: controller.signal }));
-    while ((await firstAndLast.read()).data[0] === 0 && !copied.settled);
-    controller.abort(reason);
-    assert.equal((await copied.done).error, reason);
-    assert.deepEqual([...(await firstAndLast.read()).data], [1, 0]);
+    const source = new Uint8Array(256 * MiB);
+    await expectEarlyStop(
+      (value, signal) => dst.view.write(source.fill(value), { stream, signal }),
+      async () => (await dst.view.slice([0, 4096, 4095], 0, 0).read()).data,
+    );
     disposeAll(dst);
   });
 

@@ -9,6 +9,10 @@ const { expectFilled, KiB, MiB } = require('./support/bytes');
 const { isolated } = require('./support/isolated');
 const { bytesOn } = require('./support/places');
 
+/** For where the wait for zeroing would take an injected failure in the copy's place. */
+const unzeroedOn = (device, length) =>
+  device.allocVolume({ shape: [length], dtype: 'uint8', uninitialized: true });
+
 isolated(__filename, 'interplay', (cell, deviceName) => {
   cell("pinned bytes outlast dispose() while Node's thread pool reads them", async ({ device }) => {
     const pinned = device.allocPinned(48 * MiB);
@@ -64,7 +68,7 @@ isolated(__filename, 'interplay', (cell, deviceName) => {
     const [writer, exposed] = [device.createStream(), device.createStream()];
     assert.ok(exposed.handle);
     // Too large to be merged, so that the failure retires long after its event has passed.
-    const [other, from, to] = [0, 1, 2].map(() => bytesOn(device, 300 * KiB));
+    const [other, from, to] = [0, 1, 2].map(() => unzeroedOn(device, 300 * KiB));
     const resume = stallStream(writer);
     const earlier = Array.from({ length: 200 }, () => other.fill(1, { stream: writer }));
     failCall(device, 0);
@@ -81,7 +85,7 @@ isolated(__filename, 'interplay', (cell, deviceName) => {
     const [device, other] = [open(), open()];
     const stream = device.createStream();
     assert.ok(stream.handle);
-    const [volume, elsewhere] = [bytesOn(device, KiB), bytesOn(other, KiB)];
+    const [volume, elsewhere] = [bytesOn(device, KiB), unzeroedOn(other, KiB)];
     const resume = stallStream(stream);
     const first = volume.fill(1, { stream });
     failCall(other, 0);
