@@ -153,6 +153,7 @@ export interface Session {
 export interface Addon {
   createSession<Code extends string>(
     errorClass: new (code: Code, message: string, field?: string, index?: number) => Error,
+    cores: number,
     threads: number,
     /** The addon may ask V8 for the backing store of a buffer. */
     knowsV8: boolean,

@@ -106,7 +106,7 @@ M3D_KNOB(bufferedBytes, 8 * kMiB);
 // What a thread takes at a time: about this many pieces each, within these sizes.
 M3D_KNOB(piecesPerThread, 4);
 M3D_KNOB(minPieceBytes, 16 * kKiB);
-M3D_KNOB(maxPieceBytes, 128 * kKiB);
+M3D_KNOB(maxPieceBytes, 64 * kKiB);
 // So little is copied on the spot, by whichever thread comes across it.
 M3D_KNOB(inlineBytes, 96 * kKiB);
 // The work that repays one more thread: if it must be woken, and if it is still spinning.
@@ -114,7 +114,7 @@ M3D_KNOB(coldThreadBytes, 1 * kMiB);
 M3D_KNOB(warmThreadBytes, 32 * kKiB);
 // How often the thread governor decides, and the share of a thread that it adds to the need.
 M3D_KNOB(governorBytes, 24 * kMiB);
-M3D_KNOB(spareThreadPercent, 60);
+M3D_KNOB(spareThreadPercent, 40);
 // Prefaulting leaves one core in so many to V8's collector, which would otherwise pause for longer.
 M3D_KNOB(threadsPerCollectorCore, 4);
 // Calls with this much host work wake the engine thread at once.

@@ -22,7 +22,8 @@ Napi::Value invoke(const Export& exported, Session& session, const Napi::Callbac
 Napi::Value createSession(const Napi::CallbackInfo& info) {
   const Napi::Env env = info.Env();
   const Session::Options options{info[1].As<Napi::Number>().Uint32Value(),
-                                 info[2].As<Napi::Boolean>(), info[3].As<Napi::Boolean>()};
+                                 info[2].As<Napi::Number>().Uint32Value(),
+                                 info[3].As<Napi::Boolean>(), info[4].As<Napi::Boolean>()};
   Session& session = Session::create(info[0].As<Napi::Function>(), options);
   auto functions = Napi::Object::New(env);
   for (const auto table :

@@ -16,7 +16,7 @@ Session::Session(Napi::Function errorClass, const Options& options)
     : env(errorClass.Env()),
       options(options),
       loop(std::make_shared<LoopLink>(env)),
-      engine([this] { loop->wake(); }),
+      engine(options.cores > options.threads, [this] { loop->wake(); }),
       holder(env, options.holdsBuffers, [this] { engine.shutDown(); }),
       resources(env),
       errorClass_(Napi::Weak(errorClass)) {}

@@ -11,6 +11,7 @@ class Session {
  public:
   // What the facade knows of the machine and the runtime.
   struct Options {
+    uint64_t cores;
     uint64_t threads;
     bool knowsV8;       // backingStoreOf may be called.
     bool holdsBuffers;  // And its result protects a buffer of fixed length from every transfer.

@@ -17,8 +17,9 @@ constexpr Micros kLongestNap{1000};
 
 }  // namespace
 
-Drivers::Drivers(Scheduler& scheduler, std::function<void()> wakeLoop)
+Drivers::Drivers(Scheduler& scheduler, bool hasSpareCore, std::function<void()> wakeLoop)
     : scheduler_(scheduler),
+      hasSpareCore_(hasSpareCore),
       wakeLoop_(std::move(wakeLoop)),
       thread_([this] { return driveInBackground(); }) {}
 
@@ -50,7 +51,7 @@ void Drivers::handOver(bool moved, uint64_t hostBytes) {
   if (moved && scheduler_.unissuedStreams == 0) thread_.postpone();
   backlogBytes_ += hostBytes;
   ++callsThisTurn_;
-  const bool urgent = hostBytes > 0 && backlogBytes_ >= tuning::handoverBytes();
+  const bool urgent = hasSpareCore_ && hostBytes > 0 && backlogBytes_ >= tuning::handoverBytes();
   // The pool starts while the engine thread wakes.
   if (urgent && !thread_.isWorking()) scheduler_.hostQueue.advance(Driver::kEngine);
   leaveToOthers(urgent);
@@ -65,7 +66,8 @@ void Drivers::leaveToOthers(bool urgent) {
 
 void Drivers::wakeLoopIfNeeded() {
   // Waking takes long enough to be worth starting before a transfer has ended.
-  const bool endsSoon = std::exchange(scheduler_.hostQueue.transferEndsSoon, false);
+  const bool endsSoon =
+      std::exchange(scheduler_.hostQueue.transferEndsSoon, false) && hasSpareCore_;
   if (endsSoon) loopMovedAt_ = {};
   if (loop_ != Loop::kAsleep) return;
   if (endsSoon || scheduler_.completions.hasNews() || scheduler_.hostQueue.hasBorrowed() ||
@@ -139,7 +141,8 @@ Drivers::Loop Drivers::endTurn() {
   }
   loopLeftAt_ = Clock::now();
   if (loopMovedAt_ == Deadline{}) loopMovedAt_ = loopLeftAt_;
-  const Micros poll(thread_.isWorking() ? tuning::handoverPollMicros() : tuning::loopPollMicros());
+  const uint64_t besideThread = hasSpareCore_ ? tuning::handoverPollMicros() : 0;
+  const Micros poll(thread_.isWorking() ? besideThread : tuning::loopPollMicros());
   const bool polls = scheduler_.completions.hasNews() || scheduler_.hostQueue.hasBorrowed() ||
                      (scheduler_.canAdvance() && loopLeftAt_ - loopMovedAt_ < poll);
   // Without a thread to wake it, the loop can only go on polling.

@@ -30,8 +30,9 @@ class Drivers {
     kAsleep,   // `wakeLoop` will be called.
   };
 
-  // `wakeLoop` is called from any thread.
-  Drivers(Scheduler& scheduler, std::function<void()> wakeLoop);
+  // `wakeLoop` is called from any thread. Without `hasSpareCore`, an event loop that polled beside
+  // the engine thread would slow the copy down, so it does the first slice itself and then sleeps.
+  Drivers(Scheduler& scheduler, bool hasSpareCore, std::function<void()> wakeLoop);
 
   Lock lock() { return Lock(mutex_); }
 
@@ -58,6 +59,7 @@ class Drivers {
   Deadline driveInBackground();
 
   Scheduler& scheduler_;
+  const bool hasSpareCore_;
   const std::function<void()> wakeLoop_;
   SpinningMutex mutex_;
   Loop loop_ = Loop::kIdle;

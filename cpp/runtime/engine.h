@@ -16,7 +16,8 @@ namespace m3d {
 class Engine {
  public:
   // `wakeLoop` is called from any thread, when a sleeping event loop should call `pump`.
-  explicit Engine(std::function<void()> wakeLoop) : drivers_(scheduler_, std::move(wakeLoop)) {}
+  Engine(bool hasSpareCore, std::function<void()> wakeLoop)
+      : drivers_(scheduler_, hasSpareCore, std::move(wakeLoop)) {}
   ~Engine() { shutDown(); }
 
   std::shared_ptr<Device> openDevice(std::shared_ptr<Backend> backend,

@@ -42,4 +42,9 @@ function heldBufferSupport(): [knowsV8: boolean, holdsBuffers: boolean] {
   ];
 }
 
-export const native = loadAddon().createSession(CudaError, defaultThreads, ...heldBufferSupport());
+export const native = loadAddon().createSession(
+  CudaError,
+  cores,
+  defaultThreads,
+  ...heldBufferSupport(),
+);

@@ -88,7 +88,7 @@ struct Rig {
 
   Random random;
   std::atomic<bool> woken = false;
-  Engine engine{[this] { woken = true; }};
+  Engine engine{true, [this] { woken = true; }};
   std::shared_ptr<CpuBackend> backend = std::make_shared<CpuBackend>(true, 0);
   std::shared_ptr<Device> device = engine.openDevice(backend, {kMiB, 3, kDefaultQueueDepth});
   std::map<uint64_t, std::string> codes;  // By request. Empty for a success.
