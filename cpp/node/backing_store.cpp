@@ -40,6 +40,9 @@ BackingStore backingStoreOf(napi_value arrayBuffer) {
   return v8().getBackingStore(arrayBuffer);
 }
 
-bool isResizable(const BackingStore& store) { return v8().isResizable(store.get()); }
+bool isResizable(const BackingStore& store) {
+  const auto ask = v8().isResizable;
+  return ask == nullptr || ask(store.get());
+}
 
 }  // namespace m3d
