@@ -39,6 +39,8 @@ if(SANITIZE OR ASSERTIONS)
 endif()
 if(SANITIZE)
   target_compile_options(core PUBLIC -fsanitize=${SANITIZE} -fno-sanitize-recover=all -O1 -g1)
+  # V8 has no run-time type information, so the check of it fails on V8's shared pointers.
+  target_compile_options(core PUBLIC -fno-sanitize=vptr)
   target_link_options(core PUBLIC -fsanitize=${SANITIZE})
 endif()
 
