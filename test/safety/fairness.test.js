@@ -11,12 +11,14 @@ const jobs = {
 };
 
 /** A stream and a job for each priority. None starts before `start()`, and then all at once. */
-function gatedLanes(device, priorities, job, byteLength) {
+async function gatedLanes(device, priorities, job, byteLength) {
   const lanes = priorities.map((priority) => {
     const [volume, host] = [bytesOn(device, byteLength), new Uint8Array(byteLength)];
     const stream = device.createStream({ priority });
     return { stream, run: () => job(volume, host, stream) };
   });
+  // New volumes are zeroed one after another, which would favour the first.
+  await Promise.all(lanes.map(({ run }) => run()));
   const gate = device.createStream();
   const start = holdStream(gate);
   const opened = gate.record();
@@ -33,7 +35,7 @@ isolated(__filename, 'fairness', (cell) => {
       cell(`${count} streams with three ${name} in flight get even shares`, async ({ open }) => {
         // Enough turns that a thread which the system holds up for a moment does not decide.
         const SHARE = Math.max(12, 1600 / count);
-        const { lanes, start } = gatedLanes(open(), Array(count).fill(0), job, byteLength);
+        const { lanes, start } = await gatedLanes(open(), Array(count).fill(0), job, byteLength);
         const finished = Array(count).fill(0);
         let left = count * SHARE;
         const keepBusy = async (lane, i) => {
@@ -52,7 +54,12 @@ isolated(__filename, 'fairness', (cell) => {
 
     cell(`an urgent stream overtakes equal ${name} queued earlier on others`, async ({ open }) => {
       const OTHERS = 32;
-      const { lanes, start } = gatedLanes(open(), [...Array(OTHERS).fill(0), -1], job, 4 * MiB);
+      const { lanes, start } = await gatedLanes(
+        open(),
+        [...Array(OTHERS).fill(0), -1],
+        job,
+        4 * MiB,
+      );
       const order = [];
       const all = Promise.all(lanes.map((lane, i) => lane.run().then(() => order.push(i))));
       start();
