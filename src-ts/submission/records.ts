@@ -1,4 +1,5 @@
 // Writes views into messages.
+import { areEqual } from '../base/axes';
 import { elementType, swapBytes } from '../base/dtype';
 import { CudaError } from '../base/errors';
 import { elementWords } from '../base/values';
@@ -30,10 +31,9 @@ function checkMatch(dst: Strided, src: Strided): void {
       'dtype',
     );
   }
+  if (areEqual(dst.sizes, src.sizes)) return;
   const rank = dst.sizes.length;
-  let axis = 0;
-  while (axis < rank && dst.sizes[axis] === src.sizes[axis]) axis++;
-  if (axis === rank && src.sizes.length === rank) return;
+  const axis = dst.sizes.findIndex((size, index) => size !== src.sizes[index]);
   const difference =
     src.sizes.length === rank
       ? `axis ${axis} is ${dst.sizes[axis]} in dst but ${src.sizes[axis]} in src`

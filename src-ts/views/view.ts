@@ -1,6 +1,6 @@
 import { inspect } from 'node:util';
 import { native } from '../addon/native';
-import { denseStride, intern, sizeOf } from '../base/axes';
+import { areEqual, denseStride, intern, sizeOf } from '../base/axes';
 import { fields } from '../base/check';
 import {
   type ByteOrder,
@@ -147,18 +147,18 @@ export class View<D extends DType = DType> extends Strided {
 
   /** The same elements in C order. One size may be -1. Refused where that would need a copy. */
   reshape(shape: readonly number[]): View<D> {
-    return this.#with(reshaped(this.#layout, shape));
+    return this.#with(reshaped(this, shape));
   }
 
   /** Repeats the elements along new leading axes, and along those of size 1. */
   broadcastTo(shape: readonly number[]): View<D> {
-    return this.#with(broadcast(this.#layout, shape));
+    return this.#with(broadcast(this, shape));
   }
 
   /** The same bytes as another dtype, in this view's byte order unless a type string has one. */
   reinterpret<N extends DTypeName>(dtype: N): View<NamedDType<N>> {
     const type = elementType(dtype).inOrder[byteOrderIn(dtype) ?? this.byteOrder];
-    const { sizes, steps } = reinterpreted(this.#layout, this.type.bytes, type.bytes);
+    const { sizes, steps } = reinterpreted(this, this.type.bytes, type.bytes);
     const [operand, offset] = locate(this.operand, this.offset * this.type.bytes, type);
     return new View(operand, type, sizes, steps, offset, this.whyReadOnly);
   }
@@ -245,17 +245,13 @@ export class View<D extends DType = DType> extends Strided {
 
   /** @internal */
   [inspect.custom](): string {
-    const dense = denseStride(this.sizes).every((step, axis) => step === this.steps[axis]);
+    const dense = areEqual(denseStride(this.sizes), this.steps);
     const stride = dense ? '' : ` stride [${this.steps.join(', ')}]`;
     const offset = this.offset === 0 ? '' : ` offset ${this.offset}`;
     const order = this.byteOrder === 'big' ? 'big-endian ' : '';
     const data =
       this.operand instanceof Storage ? inspect(this.operand) : this.data.constructor.name;
     return `${this.constructor.name}(${order}${this.dtype} [${this.sizes.join(', ')}]${stride}${offset} of ${data})`;
-  }
-
-  get #layout(): Layout {
-    return { sizes: this.sizes, steps: this.steps };
   }
 
   get #fields(): ViewFields {
