@@ -33,6 +33,8 @@ target_include_directories(core PUBLIC cpp PRIVATE ${CMAKE_BINARY_DIR}/generated
 # The kernel reads the same bytes as words of several widths.
 target_compile_options(core PUBLIC
   -Wall -Wextra -Wno-missing-field-initializers -fno-strict-aliasing $<$<BOOL:${WERROR}>:-Werror>)
+# A conversion rounds its product and its sum each, and its loops vectorise only if no test traps.
+target_compile_options(core PUBLIC -ffp-contract=off -fno-trapping-math)
 target_link_libraries(core PUBLIC dl pthread)
 if(SANITIZE OR ASSERTIONS)
   target_compile_options(core PUBLIC -UNDEBUG)
