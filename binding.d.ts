@@ -7,9 +7,15 @@
  *     descriptor  0, WidthInBytes, Height, Depth, then for dst and src:
  *                 field (1 host, 2 device, 3 array), operand, unified, x, y, z, pitch, height
  *     views       1, element bytes, rank, shape…, then for dst and src: operand, offset, stride…
- *     fill        2, element bytes, rank, shape…, the dst view, the value's low and high 32 bits
+ *     fill        2, element bytes, rank, shape…, the dst view, the element in four 32-bit words
  *     moved       3, dst offset, src offset: the views of the record before, at other offsets
  *     swapped     4, as views, but the shape is followed by the size of the scalars to byte-swap
+ *     derived     5, as swapped, then a conversion and a padding
+ *     conversion  0 for none; else 2 for the last one, or 1, for src and dst: dtype, big-endian,
+ *                 then low, high, count, and so many pairs of scale and offset (0: no arithmetic);
+ *                 then the channels' axis (or -1), first and step
+ *     padding     -1 for none; else the mode, for each axis: src size, origin, step; whether the
+ *                 conversion comes after it; the constant in four words
  *
  * An operand is a memory's id; -1 - i for typed array i; or, for a subarray, 0, id, byte offset,
  * byte length.
@@ -34,7 +40,7 @@ export interface DeviceStats {
   pooledBytes: number;
   /** Calls that have not settled. */
   queueDepth: number;
-  /** Bytes copied so far. */
+  /** Bytes copied so far. A conversion counts those of its narrower dtype. */
   bytesByRoute: Record<Route, number>;
 }
 
@@ -106,6 +112,10 @@ export interface Session {
   pointer(memory: Id): bigint;
   arrayHandle(array: Id): bigint;
 
+  /** The file gets a descriptor of its own. */
+  adoptFile(descriptor: number, path: string, writable: boolean): { id: Id; byteLength: number };
+  syncFile(file: Id): Promise<void>;
+
   /** These two return nothing when the message is synchronous. */
   copy(numbers: ArrayBuffer, arrays: ArrayBufferView[]): Ticket;
   runPrepared(numbers: ArrayBuffer, batch: Id): Ticket;
@@ -152,7 +162,13 @@ export interface Session {
 
 export interface Addon {
   createSession<Code extends string>(
-    errorClass: new (code: Code, message: string, field?: string, index?: number) => Error,
+    errorClass: new (
+      code: Code,
+      message: string,
+      field?: string,
+      index?: number,
+      path?: string,
+    ) => Error,
     cores: number,
     threads: number,
     /** The addon may ask V8 for the backing store of a buffer. */

@@ -8,6 +8,7 @@ export type { DeviceName, DeviceOptions, GpuInfo } from './api/open';
 export { driverVersion, listDevices, openDevice } from './api/open';
 export type { ByteOrder, DType, DTypeName, TypedArray, TypedArrays } from './base/dtype';
 export { CudaError, type ErrorCode } from './base/errors';
+export { type FileMemory, type FileOptions, openFile } from './files/file';
 export type { HostMemory, Memory } from './resources/memory';
 export type { CudaEvent, Stream } from './resources/stream';
 export type { ViewToken } from './resources/token';
@@ -15,8 +16,18 @@ export type { CopyOptions, CopyReport, SyncOptions } from './submission/submit';
 export type { ArrayObject, ViewLike } from './submission/view-like';
 export type { ArrayDescriptor, ArrayFormat, CudaArray, MipmappedArray } from './views/array';
 export { ArrayFlags } from './views/array';
+export type { Pad } from './views/box';
+export type { ConvertOptions } from './views/conversion';
+export type { DerivedView } from './views/derived';
 export type { PitchedMemory } from './views/pitched';
 export type { AxisSlice } from './views/slicing';
-export type { CudaArrayInterface, HostArray, ReadOptions, Source, ViewOf } from './views/types';
+export type {
+  CudaArrayInterface,
+  HostArray,
+  ReadOptions,
+  Source,
+  SourceView,
+  ViewOf,
+} from './views/types';
 export type { View, Volume } from './views/view';
 export { view } from './views/view';

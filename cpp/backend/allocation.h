@@ -11,9 +11,10 @@ namespace m3d {
 
 class Backend;
 class Fence;
+class File;
 
-enum class Kind : uint8_t { kPageable, kPinned, kManaged, kDevice, kArray };
-inline constexpr std::array kKindNames{"pageable", "pinned", "managed", "device", "array"};
+enum class Kind : uint8_t { kPageable, kPinned, kManaged, kDevice, kArray, kFile };
+inline constexpr std::array kKindNames{"pageable", "pinned", "managed", "device", "array", "file"};
 
 // Storage as a backend handed it out. Threads may share it, and any of them may release it.
 struct Allocation {
@@ -58,6 +59,8 @@ struct Allocation {
   ArrayShape array;
   uint64_t arrayHandle = 0;
   uint64_t surface = 0;
+
+  std::shared_ptr<const File> file;  // Its addresses are offsets.
 };
 
 }  // namespace m3d

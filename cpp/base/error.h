@@ -16,6 +16,7 @@ inline constexpr const char* kDetached = "ERR_DETACHED";
 inline constexpr const char* kNoDevice = "ERR_NO_DEVICE";
 inline constexpr const char* kQueueFull = "ERR_QUEUE_FULL";
 inline constexpr const char* kUnsupported = "ERR_UNSUPPORTED";
+inline constexpr const char* kInvalidFile = "ERR_INVALID_FILE";
 inline constexpr const char* kAborted = "ABORT_ERR";
 inline constexpr const char* kOutOfMemory = "CUDA_ERROR_OUT_OF_MEMORY";
 
@@ -26,6 +27,7 @@ struct Error {
   std::string message;
   bool sticky = false;  // The device cannot be used again.
   int64_t index = -1;   // The item at fault in a batch.
+  std::string path;     // Of the file at fault.
 };
 
 inline void append(std::string& text, std::string_view part) { text += part; }

@@ -40,6 +40,9 @@ M3D_KNOB(directRaggedRowBytes, 768);
 M3D_KNOB(thinPinnedRowBytes, 48);
 M3D_KNOB(thinPinnedRows, 8192);
 
+// From this size, host threads narrow or widen pinned elements so that fewer bytes cross the link.
+M3D_KNOB(narrowedPinnedBytes, 256 * kKiB);
+
 // Kernel modes (kernels/kernel.h)
 
 // 0 turns one off, and its copies fall back on a more general one.
@@ -84,13 +87,22 @@ M3D_KNOB(chunksAtOnce, 3);
 // An upload reuses so little of the staging area that its slots stay in the cache.
 M3D_KNOB(uploadRingBytes, 16 * kMiB);
 
+// Files
+
+// Rows with a shorter gap between them are read as one. No page lies wholly inside such a gap.
+M3D_KNOB(fileGapBytes, 4 * kKiB);
+// A file system lets one thread write to a file at a time. The others prepare their pieces.
+M3D_KNOB(fileWriteThreads, 4);
+// Between a file and borrowed memory, bytes pass through a buffer of this size.
+M3D_KNOB(fileBounceBytes, 4 * kMiB);
+
 // Host loops
 
 // 0 turns one off, as if the processor lacked it.
 M3D_KNOB(vectorTranspose, 1);
-M3D_KNOB(ssse3, 1);
-M3D_KNOB(avx512, 1);
 M3D_KNOB(cldemote, 1);
+// The widest vectors to use on x64, where the processor has them: 16, 32 (AVX2) or 64 (AVX-512).
+M3D_KNOB(vectorBytes, 64);
 // Host memory is written with non-temporal stores from this size up.
 M3D_KNOB(streamingBytes, 1 * kMiB);
 // So are staging slots, which the device reads slowly out of a core's cache.

@@ -15,8 +15,9 @@ struct Copy {
   std::array<Memory*, 2> memory{};
   // A fill has no source memory: the byte at address `a` becomes byte `a % 8` of the pattern.
   uint64_t pattern = 0;
-  // Views of too many axes for one layout become so many copies in a row, which are alike, write
-  // different bytes and take effect as one.
+  const Conversion* conversion = nullptr;  // Set if the layout converts.
+  // Views of too many axes for one layout, and padded boxes, become so many copies in a row, which
+  // write different bytes and take effect as one. It counts in the first of them.
   uint32_t parts = 1;
 
   bool isFill() const { return memory[kSrc] == nullptr; }
@@ -24,9 +25,11 @@ struct Copy {
     return memory[side] != nullptr && memory[side]->kind() == kind;
   }
   bool isPinned(Side side) const { return is(side, Kind::kPinned); }
+  bool usesFiles() const { return is(kSrc, Kind::kFile) || is(kDst, Kind::kFile); }
   // Whether only the addresses differ.
   bool isLike(const Copy& other) const {
-    return memory == other.memory && pattern == other.pattern && layout.sameShapeAs(other.layout);
+    return memory == other.memory && pattern == other.pattern && conversion == other.conversion &&
+           layout.sameShapeAs(other.layout);
   }
   Footprint footprint(Side side) const {
     return {layout, side, memory[side]->addressSpace(), memory[side]->address};
@@ -40,21 +43,37 @@ struct Copy {
     return {isFill() ? fill : memory[kSrc]->allocation->kernelEnd(),
             memory[kDst]->allocation->kernelEnd()};
   }
-  // The half of this copy between `side` and dense bytes at `address` in `buffer`.
+  // The side with the wider elements. A device converts sooner than the host, so it wins a tie.
+  Side convertingSide() const {
+    const auto [from, to] = layout.elements.width;
+    return from > to || (from == to && !memory[kSrc]->isHostVisible()) ? kSrc : kDst;
+  }
+  // The half of this copy between `side` and dense elements, of the narrower type, at `address` in
+  // `buffer`.
   Copy via(Side side, Memory& buffer, uint64_t address) const {
-    Copy half{layout.withDense(side, address), memory, pattern};
+    const bool converts = conversion != nullptr && side == convertingSide();
+    Copy half{converts ? layout.withDense(side, address) : layout.withDenseBytes(side, address),
+              memory, pattern, converts ? conversion : nullptr};
     half.memory[opposite(side)] = &buffer;
     return half;
   }
 };
 
-// Whether the parts of one copy may write bytes that they read.
-bool overlapsItself(std::span<const Copy> parts);
+inline uint64_t bytesOf(std::span<const Copy> copies) {
+  uint64_t bytes = 0;
+  for (const Copy& copy : copies) bytes += copy.layout.bytes();
+  return bytes;
+}
+// Whether the range of all that the parts of one copy read meets that of all that they write.
+bool hullsMeet(std::span<const Copy> parts);
+// Refuses a call that has come to so many copies, which bounds its memory.
+void checkCopyCount(uint64_t count);
 
 // Copies in the order they take effect, and what keeps their memory alive.
 struct Batch {
   Vector<Copy> copies;
   Vector<std::shared_ptr<Memory>> memories;
+  Vector<std::shared_ptr<const Conversion>> conversions;
 };
 
 // The part of a memory that the caller passed: a typed array may cover some of a pinned block.
@@ -85,12 +104,29 @@ struct Views {
     int64_t offset;
     std::array<int64_t, kMaxViewRank> stride;
   };
-  uint64_t elementBytes;
+  // Index i of `axis`, or every element if that is -1, takes channel first + i * step.
+  struct Channels {
+    int axis = -1;
+    int64_t first = 0;
+    int64_t step = 0;
+  };
+
+  bool isEmpty() const;
+  uint64_t width(Side side) const {
+    return conversion != nullptr ? conversion->width(side) : elementBytes;
+  }
+
+  uint64_t elementBytes;  // Of the destination.
   int rank;
   std::array<uint64_t, kMaxViewRank> shape;
   std::array<End, 2> ends;
   uint64_t swapBytes = 0;  // The size of the scalars whose bytes are reversed, or 0.
+  const Conversion* conversion = nullptr;
+  Channels channels;
 };
+
+// The bytes of one element, as they lie in memory.
+using Element = std::array<uint64_t, 2>;
 
 Copy descriptorCopy(const Descriptor& descriptor);
 // These three append the parts of a copy to `copies`, and none if it is empty.
@@ -98,10 +134,10 @@ void addViewCopy(const Views& views, Vector<Copy>& copies);
 // The same views at other offsets. `first` is their first part at their own.
 void addMovedCopy(const Views& views, const Copy& first, const std::array<int64_t, 2>& offsets,
                   Vector<Copy>& copies);
-// Fills the destination view with the element held in the low bytes of `value`.
-void addViewFill(const Views& views, uint64_t value, Vector<Copy>& copies);
+void addViewFill(const Views& views, Element value, Vector<Copy>& copies);
 // Checks one view alone, blaming `field`.
 void checkView(const Views& views, Side side, const char* field);
+void checkDestination(const Views& views);
 Copy zeroFill(Memory& memory);
 
 }  // namespace m3d

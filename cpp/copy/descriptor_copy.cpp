@@ -25,8 +25,9 @@ class EndChecker {
 
   void checkOperand() const {
     const Kind kind = end_.operand.memory->kind();
-    if (end_.field == Descriptor::Field::kHost && kind > Kind::kManaged) {
-      refuse(kInvalidArgument, "Host", " takes host, pinned or managed memory; pass this as ",
+    if (end_.field == Descriptor::Field::kHost && kind > Kind::kManaged && kind != Kind::kFile) {
+      refuse(kInvalidArgument, "Host",
+             " takes host, pinned or managed memory, or a file; pass this as ",
              field(kind == Kind::kArray ? "Array" : "Device"));
     }
     if (end_.field == Descriptor::Field::kArray && kind != Kind::kArray) {

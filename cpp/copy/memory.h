@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backend/allocation.h"
+#include "platform/file.h"
 
 namespace m3d {
 
@@ -33,8 +34,10 @@ class Memory {
 
   Kind kind() const { return allocation ? allocation->kind : Kind::kPageable; }
   bool isHostVisible() const { return !allocation || allocation->isHostVisible(); }
+  const File* file() const { return allocation ? allocation->file.get() : nullptr; }
   // Addresses can only be compared within one space.
   uintptr_t addressSpace() const {
+    if (file() != nullptr) return file()->identity();
     return allocation && allocation->isOpaqueArray() ? allocation->arrayHandle : 0;
   }
   // How far an array's address moves per byte, row and slice.
@@ -47,7 +50,7 @@ class Memory {
   uint64_t address;
   uint64_t size;
   std::shared_ptr<Allocation> allocation;  // Null for a JavaScript buffer.
-  std::shared_ptr<Device> device;          // Null for a JavaScript buffer.
+  std::shared_ptr<Device> device;          // Null for a file too.
   const Backend* backend = nullptr;        // The one that copies it, if the host cannot.
   uint64_t pitch = 0;                      // Of pitched memory, else 0.
   uint64_t height = 0;
@@ -55,5 +58,9 @@ class Memory {
   bool disposed = false;
   bool fresh = false;  // A result whose pages are untouched and that nobody can see yet.
 };
+
+inline bool isBorrowed(const Memory* memory) {
+  return memory != nullptr && memory->tenure == Tenure::kBorrowed;
+}
 
 }  // namespace m3d

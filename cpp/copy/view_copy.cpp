@@ -11,14 +11,6 @@ namespace {
 
 using Wide = __int128_t;
 
-// Bounds the memory of a batch whose items have many parts each.
-constexpr uint64_t kMaxCopies = 1 << 21;
-
-bool isEmpty(const Views& views) {
-  const auto* end = views.shape.begin() + views.rank;
-  return std::find(views.shape.begin(), end, 0) != end;
-}
-
 // Turns the dense byte offsets of a view into an array's own addresses.
 void mapOntoArray(WideLayout& layout, Side side, const Memory& memory) {
   const auto extent = memory.allocation->array.extent();
@@ -29,7 +21,7 @@ void mapOntoArray(WideLayout& layout, Side side, const Memory& memory) {
   layout.address[side] = memory.address;
   for (int d = 0; d < 3; ++d) {
     const uint64_t at = offset / dense[d] % extent[d];
-    reach[d] = {at, at + (d == 0 ? layout.run : 1)};
+    reach[d] = {at, at + (d == 0 ? layout.rowBytes(side) : 1)};
     layout.address[side] += at * strides[d];
   }
   bool aligned = true;
@@ -55,7 +47,7 @@ void mapOntoArray(WideLayout& layout, Side side, const Memory& memory) {
 class AliasSearch {
  public:
   explicit AliasSearch(const WideLayout& layout) : layout_(layout) {
-    reach_[0] = static_cast<int64_t>(layout.run) - 1;
+    reach_[0] = static_cast<int64_t>(layout.rowBytes(kDst)) - 1;
     for (int a = 0; a < layout.rank; ++a) {
       reach_[a + 1] = reach_[a] + stride(a) * static_cast<int64_t>(layout.axes[a].size - 1);
     }
@@ -112,15 +104,32 @@ void addSwap(WideLayout& layout, uint64_t scalarBytes) {
   layout.run = 1;
 }
 
+// The facade derives the channels from a conversion that it has checked, so this is only a guard.
+void addConversion(WideLayout& layout, const Views& views) {
+  const auto [axis, first, step] = views.channels;
+  const bool varies = axis >= 0 && views.shape[axis] > 1 && step != 0;
+  const Wide last = varies ? first + Wide{step} * (views.shape[axis] - 1) : first;
+  const Wide count = std::max<uint64_t>(views.conversion->channels.size(), 1);
+  if (std::min<Wide>(first, last) < 0 || std::max<Wide>(first, last) >= count) {
+    fail(kInvalidArgument, "scale", "the conversion has too few channels");
+  }
+  layout.elements = {{views.conversion->width(kSrc), views.conversion->width(kDst)},
+                     static_cast<int8_t>(varies ? views.rank - 1 - axis : -1),
+                     static_cast<int32_t>(first),
+                     static_cast<int32_t>(varies ? step : 0)};
+  layout.run = std::ranges::min(layout.elements.width);
+}
+
 // A fill passes kDst as `source`: its source mirrors the destination, so that the same axes merge.
 WideLayout checkedLayout(const Views& views, Side source) {
-  const auto element = static_cast<int64_t>(views.elementBytes);
   WideLayout layout;
-  layout.run = element;
+  layout.run = views.elementBytes;
   layout.rank = views.rank;
+  if (source == kSrc && views.conversion != nullptr) addConversion(layout, views);
   for (const Side side : kSides) {
     const Side from = side == kSrc ? source : kDst;
     const Views::End& end = views.ends[from];
+    const auto element = static_cast<int64_t>(views.width(from));
     checkView(views, from, nameOf(from));
     layout.address[side] = end.operand.address + end.offset * element;
     for (int a = 0; a < views.rank; ++a) {
@@ -131,46 +140,60 @@ WideLayout checkedLayout(const Views& views, Side source) {
     if (end.operand.memory->kind() == Kind::kArray) mapOntoArray(layout, side, *end.operand.memory);
   }
   // Also keeps the sizes of merged broadcast axes from overflowing.
-  Wide bytes = element;
+  Wide bytes = views.elementBytes;
   for (int a = 0; a < views.rank; ++a) {
     bytes *= views.shape[a];
     if (bytes > views.ends[kDst].operand.size) refuseAliasing(views);
   }
-  if (views.swapBytes > 1) addSwap(layout, views.swapBytes);
+  if (source == kSrc && views.swapBytes > 1) addSwap(layout, views.swapBytes);
   layout.normalize(kDst);
   if (AliasSearch(layout).aliases()) refuseAliasing(views);
   return layout;
 }
 
 void addParts(const WideLayout& whole, const std::array<Memory*, 2>& memory, uint64_t pattern,
-              Vector<Copy>& copies) {
+              const Conversion* conversion, Vector<Copy>& copies) {
   if (whole.rank <= kMaxRank) {
     // Every axis is named, so that nothing is zeroed first: each item of a batch pays for this.
     static_assert(kMaxRank == 5);
     const auto& axes = whole.axes;
-    const Layout layout{
-        whole.address, whole.run, whole.rank, {axes[0], axes[1], axes[2], axes[3], axes[4]}};
-    return copies.push_back({layout, memory, pattern});
+    const Layout layout{whole.address,
+                        whole.run,
+                        whole.rank,
+                        whole.elements,
+                        {axes[0], axes[1], axes[2], axes[3], axes[4]}};
+    return copies.push_back({layout, memory, pattern, conversion});
   }
   const Partition partition(whole);
   const uint64_t count = partition.count();
-  if (copies.size() + count > kMaxCopies) {
-    fail(kInvalidArgument, "shape", "this shape and its strides take ", count, " copies of ",
-         kMaxRank, " axes, which brings the call past its limit of ", kMaxCopies,
-         "; spread the work over several calls");
-  }
+  checkCopyCount(copies.size() + count);
   for (uint64_t index = 0; index < count; ++index) {
-    copies.push_back({partition.part(index), memory, pattern, static_cast<uint32_t>(count)});
+    copies.push_back(
+        {partition.part(index), memory, pattern, conversion, static_cast<uint32_t>(count)});
   }
 }
 
 }  // namespace
 
+bool Views::isEmpty() const {
+  const auto end = shape.begin() + rank;
+  return std::find(shape.begin(), end, 0) != end;
+}
+
+void checkCopyCount(uint64_t count) {
+  constexpr uint64_t kMaxCopies = 1 << 21;
+  if (count <= kMaxCopies) return;
+  fail(kInvalidArgument, "shape", "this shape, with its strides and padding, is cut into so many ",
+       "copies that they bring the call past its limit of ", kMaxCopies,
+       "; spread the work over several calls");
+}
+
+void checkDestination(const Views& views) { checkedLayout(views, kDst); }
+
 void checkView(const Views& views, Side side, const char* field) {
-  if (isEmpty(views)) return;
+  if (views.isEmpty()) return;
   const Views::End& end = views.ends[side];
-  const auto length =
-      static_cast<int64_t>(end.operand.size >> std::countr_zero(views.elementBytes));
+  const auto length = static_cast<int64_t>(end.operand.size >> std::countr_zero(views.width(side)));
   if (length == 0) {
     fail(kOutOfBounds, field, "the view's data has no elements; pass data that holds the shape");
   }
@@ -191,25 +214,24 @@ void checkView(const Views& views, Side side, const char* field) {
   }
 }
 
-bool overlapsItself(std::span<const Copy> parts) {
-  const Copy& first = parts.front();
-  if (parts.size() == 1 || first.isFill()) return first.overlapsItself();
-  if (first.memory[kSrc]->addressSpace() != first.memory[kDst]->addressSpace()) return false;
-  const auto hull = [&](Side side) {
-    Range all = first.layout.range(side);
-    for (const Copy& part : parts) {
+bool hullsMeet(std::span<const Copy> parts) {
+  std::array<Range, 2> hull{{{UINT64_MAX, 0}, {UINT64_MAX, 0}}};
+  for (const Copy& part : parts) {
+    for (const Side side : kSides) {
+      if (part.memory[side] == nullptr) continue;
+      if (part.memory[side]->addressSpace() != part.memory[kDst]->addressSpace()) return false;
       const auto [begin, end] = part.layout.range(side);
-      all = {std::min(all.begin, begin), std::max(all.end, end)};
+      hull[side] = {std::min(hull[side].begin, begin), std::max(hull[side].end, end)};
     }
-    return all;
-  };
-  return hull(kSrc).meets(hull(kDst));
+  }
+  return hull[kSrc].meets(hull[kDst]);
 }
 
 void addViewCopy(const Views& views, Vector<Copy>& copies) {
-  if (isEmpty(views)) return;
+  if (views.isEmpty()) return;
   addParts(checkedLayout(views, kSrc),
-           {views.ends[kSrc].operand.memory, views.ends[kDst].operand.memory}, 0, copies);
+           {views.ends[kSrc].operand.memory, views.ends[kDst].operand.memory}, 0, views.conversion,
+           copies);
 }
 
 void addMovedCopy(const Views& views, const Copy& first, const std::array<int64_t, 2>& offsets,
@@ -218,7 +240,7 @@ void addMovedCopy(const Views& views, const Copy& first, const std::array<int64_
   bool fits = first.parts == 1;
   for (const Side side : kSides) {
     const Views::End& end = views.ends[side];
-    moved.layout.address[side] += (offsets[side] - end.offset) * views.elementBytes;
+    moved.layout.address[side] += (offsets[side] - end.offset) * views.width(side);
     const Range range = moved.layout.range(side);
     fits = fits && end.operand.memory->kind() != Kind::kArray &&
            end.operand.address <= range.begin && range.begin < range.end &&
@@ -230,12 +252,22 @@ void addMovedCopy(const Views& views, const Copy& first, const std::array<int64_
   addViewCopy(whole, copies);
 }
 
-void addViewFill(const Views& views, uint64_t value, Vector<Copy>& copies) {
-  if (isEmpty(views)) return;
-  const WideLayout layout = checkedLayout(views, kDst);
-  for (uint64_t bits = views.elementBytes * 8; bits < 64; bits *= 2) value |= value << bits;
-  addParts(layout, {nullptr, views.ends[kDst].operand.memory},
-           std::rotl(value, static_cast<int>(layout.address[kDst] % 8 * 8)), copies);
+void addViewFill(const Views& views, Element value, Vector<Copy>& copies) {
+  if (views.isEmpty()) return;
+  const auto fill = [&](const WideLayout& layout, uint64_t word) {
+    addParts(layout, {nullptr, views.ends[kDst].operand.memory},
+             std::rotl(word, static_cast<int>(layout.address[kDst] % 8 * 8)), nullptr, copies);
+  };
+  WideLayout layout = checkedLayout(views, kDst);
+  for (uint64_t bits = views.elementBytes * 8; bits < 64; bits *= 2) value[0] |= value[0] << bits;
+  if (views.elementBytes < 16 || value[0] == value[1]) return fill(layout, value[0]);
+  // A pattern has 8 bytes, so the halves of a complex128 are filled one by one.
+  layout.axes[layout.rank++] = {layout.run / 16, {16, 16}};
+  layout.run = 8;
+  layout.normalize(kDst);
+  fill(layout, value[0]);
+  for (uint64_t& address : layout.address) address += 8;
+  fill(layout, value[1]);
 }
 
 Copy zeroFill(Memory& memory) {
@@ -248,7 +280,7 @@ Copy zeroFill(Memory& memory) {
     bytes.ends[kDst].stride = {static_cast<int64_t>(row * rows), static_cast<int64_t>(row), 1};
   }
   Vector<Copy> copies;
-  addViewFill(bytes, 0, copies);
+  addViewFill(bytes, {}, copies);
   return copies.empty() ? Copy{{}, {nullptr, &memory}} : copies.front();
 }
 

@@ -43,7 +43,7 @@ void Frame::enclose(Box& box, const Layout& layout, Side side) const {
     offset %= unit_[d];
   }
   box.low[0] = offset;
-  box.high[0] = offset + layout.run - 1;
+  box.high[0] = offset + layout.rowBytes(side) - 1;
   for (int a = 0; a < layout.rank; ++a) {
     add(box.high, magnitude(layout.axes[a].stride[side]), layout.axes[a].size - 1);
   }

@@ -8,7 +8,7 @@ namespace m3d {
 
 template <int kCapacity>
 Range BasicLayout<kCapacity>::range(Side side) const {
-  Range span{address[side], address[side] + run};
+  Range span{address[side], address[side] + rowBytes(side)};
   for (int a = 0; a < rank; ++a) {
     const int64_t reach = axes[a].stride[side] * static_cast<int64_t>(axes[a].size - 1);
     (reach < 0 ? span.begin : span.end) += reach;
@@ -33,6 +33,8 @@ int BasicLayout<kCapacity>::fastestAxis(Side side) const {
 template <int kCapacity>
 BasicLayout<kCapacity> BasicLayout<kCapacity>::alone(Side side) const {
   BasicLayout only = *this;
+  only.run = rowBytes(side);
+  only.elements = {};
   only.address.fill(address[side]);
   for (int a = 0; a < rank; ++a) only.axes[a].stride.fill(axes[a].stride[side]);
   only.normalize(side);
@@ -54,22 +56,23 @@ bool BasicLayout<kCapacity>::transposes() const {
 
 template <int kCapacity>
 bool BasicLayout<kCapacity>::splits(uint64_t unit, int rowRank) const {
-  uint64_t rowBytes = run;
-  for (int a = 0; a < rowRank; ++a) rowBytes *= axes[a].size;
-  uint64_t bits = address[kDst] | rowBytes;
+  uint64_t length = rowBytes(kDst);
+  for (int a = 0; a < rowRank; ++a) length *= axes[a].size;
+  uint64_t bits = address[kDst] | length;
   for (int a = rowRank; a < rank; ++a) bits |= axes[a].stride[kDst];
   return bits % unit != 0;
 }
 
 template <int kCapacity>
 bool BasicLayout<kCapacity>::sameShapeAs(const BasicLayout& other) const {
-  return run == other.run && rank == other.rank &&
+  return run == other.run && rank == other.rank && elements == other.elements &&
          std::equal(axes.begin(), axes.begin() + rank, other.axes.begin());
 }
 
 template <int kCapacity>
 std::string BasicLayout<kCapacity>::toString() const {
-  std::string text = concat(run, " B");
+  std::string text =
+      converts() ? concat(rowBytes(kSrc), " to ", rowBytes(kDst), " B") : concat(run, " B");
   for (int a = 0; a < rank; ++a) {
     const auto& [size, stride] = axes[a];
     text += concat(" x ", size, " (src ", stride[kSrc], ", dst ", stride[kDst], ")");
@@ -78,8 +81,19 @@ std::string BasicLayout<kCapacity>::toString() const {
 }
 
 template <int kCapacity>
+void BasicLayout<kCapacity>::narrow(int axis, uint64_t start, uint64_t size) {
+  for (const Side side : kSides) address[side] += start * axes[axis].stride[side];
+  if (axis == elements.channelAxis) elements.firstChannel = elements.channelAt(start);
+  axes[axis].size = size;
+}
+
+template <int kCapacity>
 void BasicLayout<kCapacity>::reverse(int axis) {
   auto& [size, stride] = axes[axis];
+  if (axis == elements.channelAxis) {
+    elements.firstChannel = elements.channelAt(size - 1);
+    elements.channelStep = -elements.channelStep;
+  }
   for (const Side side : kSides) {
     address[side] += stride[side] * static_cast<int64_t>(size - 1);
     stride[side] = -stride[side];
@@ -91,6 +105,7 @@ void BasicLayout<kCapacity>::normalize(Side side) {
   // The unsigned wrap sorts a broadcast axis last.
   const auto order = [side](const Axis& axis) { return uint64_t(axis.stride[side]) - 1; };
   int sorted = 0;
+  int channel = -1;  // The place of the channel axis among those.
   for (int a = 0; a < rank; ++a) {
     if (axes[a].size == 1) continue;
     if (axes[a].stride[side] < 0) reverse(a);
@@ -98,6 +113,7 @@ void BasicLayout<kCapacity>::normalize(Side side) {
     int at = sorted++;
     for (; at > 0 && order(axis) < order(axes[at - 1]); --at) axes[at] = axes[at - 1];
     axes[at] = axis;
+    channel = a == elements.channelAxis ? at : channel + (at <= channel ? 1 : 0);
   }
 
   const auto continues = [](const Axis& inner, const Axis& outer) {
@@ -106,10 +122,13 @@ void BasicLayout<kCapacity>::normalize(Side side) {
            outer.stride[kDst] == inner.stride[kDst] * size;
   };
   rank = 0;
+  elements.channelAxis = -1;
   for (int a = 0; a < sorted; ++a) {
-    if (rank == 0 && continues({run, {1, 1}}, axes[a])) {
+    if (a == channel) elements.channelAxis = static_cast<int8_t>(rank);
+    const bool mayMerge = a != channel && a != channel + 1;
+    if (rank == 0 && !converts() && continues({run, {1, 1}}, axes[a])) {
       run *= axes[a].size;
-    } else if (rank > 0 && continues(axes[rank - 1], axes[a])) {
+    } else if (rank > 0 && mayMerge && continues(axes[rank - 1], axes[a])) {
       axes[rank - 1].size *= axes[a].size;
     } else {
       axes[rank++] = axes[a];
@@ -122,13 +141,21 @@ BasicLayout<kCapacity> BasicLayout<kCapacity>::withDense(Side side, uint64_t buf
   BasicLayout half = *this;
   const Side dense = opposite(side);
   half.address[dense] = buffer;
-  uint64_t stride = run;
+  uint64_t stride = rowBytes(dense);
   for (int a = 0; a < rank; ++a) {
     half.axes[a].stride[dense] = static_cast<int64_t>(stride);
     stride *= axes[a].size;
   }
   half.normalize(kDst);
   return half;
+}
+
+template <int kCapacity>
+BasicLayout<kCapacity> BasicLayout<kCapacity>::withDenseBytes(Side side, uint64_t buffer) const {
+  BasicLayout plain = *this;
+  plain.run = rowBytes(side);
+  plain.elements = {};
+  return plain.withDense(side, buffer);
 }
 
 template struct BasicLayout<kMaxRank>;

@@ -33,13 +33,36 @@ struct Range {
   bool meets(const Range& other) const { return begin < other.end && other.begin < end; }
 };
 
+// What sets the layout of a converting copy apart. Its rows are single elements, and its `run` is
+// the narrower width, since that is the one to cross the link.
+struct Elements {
+  std::array<uint8_t, 2> width{};  // Zeros in a plain copy.
+  // The axis along which the conversion's channel changes, or -1. It is never merged with another.
+  int8_t channelAxis = -1;
+  int32_t firstChannel = 0;
+  int32_t channelStep = 0;
+
+  // The channel at an index of that axis.
+  int32_t channelAt(uint64_t index) const {
+    return firstChannel + static_cast<int32_t>(index) * channelStep;
+  }
+  bool operator==(const Elements&) const = default;
+};
+
 // Rows of `run` bytes, contiguous on both sides, repeated along `axes` (innermost first).
 template <int kCapacity>
 struct BasicLayout {
   std::array<uint64_t, 2> address{};
   uint64_t run = 0;
   int rank = 0;
+  Elements elements;
   std::array<Axis, kCapacity> axes;
+
+  bool converts() const { return elements.width[kSrc] != 0; }
+  uint64_t rowBytes(Side side) const { return converts() ? elements.width[side] : run; }
+  uint64_t channels() const {
+    return elements.channelAxis < 0 ? 1 : axes[elements.channelAxis].size;
+  }
 
   uint64_t rows() const {
     uint64_t count = 1;
@@ -69,12 +92,16 @@ struct BasicLayout {
   // Such as "64 B x 8 (src 256, dst 64)".
   std::string toString() const;
 
+  // Keeps `size` indices of an axis, from `start` on.
+  void narrow(int axis, uint64_t start, uint64_t size);
   // Rewrites the same copy so that an axis is walked from its other end.
   void reverse(int axis);
   // Rewrites the same copy with the fewest axes, so that `side` is walked in address order.
   void normalize(Side side);
   // The half of this copy between `side` and a dense buffer that holds the rows in axis order.
   BasicLayout withDense(Side side, uint64_t buffer) const;
+  // The same, but the buffer holds the bytes of `side`, which are not converted.
+  BasicLayout withDenseBytes(Side side, uint64_t buffer) const;
 };
 
 using Layout = BasicLayout<kMaxRank>;

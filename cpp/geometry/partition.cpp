@@ -20,13 +20,14 @@ struct Cut {
 };
 
 // Takes the shortest axes. `keepsLines` spares those that step within a cache line, since each
-// part would then touch every line.
+// part would then touch every line. The channel axis always stays.
 Cut cutOf(const WideLayout& whole, bool keepsLines) {
   const auto cost = [&](int a) {
     const auto& [size, stride] = whole.axes[a];
     const uint64_t written = magnitude(stride[kDst]);
     const uint64_t gap = stride[kSrc] == 0 ? written : std::min(written, magnitude(stride[kSrc]));
-    return std::tuple(keepsLines && gap < kLineBytes ? kLineBytes - gap : 0, size, ~gap);
+    return std::tuple(a == whole.elements.channelAxis,
+                      keepsLines && gap < kLineBytes ? kLineBytes - gap : 0, size, ~gap);
   };
   std::array<int, kMaxWideRank> order{};
   std::iota(order.begin(), order.end(), 0);
@@ -48,10 +49,13 @@ uint32_t extraAxes(const WideLayout& whole) {
 
 }  // namespace
 
-Partition::Partition(const WideLayout& whole) : first_{whole.address, whole.run} {
+Partition::Partition(const WideLayout& whole)
+    : first_{whole.address, whole.run, 0, whole.elements} {
   const uint32_t extra = extraAxes(whole);
   for (int a = 0; a < whole.rank; ++a) {
     Layout& layout = (extra >> a & 1) != 0 ? extra_ : first_;
+    if (a == whole.elements.channelAxis)
+      first_.elements.channelAxis = static_cast<int8_t>(first_.rank);
     layout.axes[layout.rank++] = whole.axes[a];
   }
   first_.normalize(kDst);

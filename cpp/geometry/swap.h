@@ -11,7 +11,7 @@ namespace m3d {
 // If `layout` both swaps and transposes scalars: the transpose alone, whose rows are the scalars
 // and whose axes are the others. The swap's axis would hide that the sides differ in their fastest.
 inline std::optional<Layout> transposeUnderSwap(const Layout& layout) {
-  if (layout.run != 1 || layout.rank < 3) return std::nullopt;
+  if (layout.run != 1 || layout.rank < 3 || layout.converts()) return std::nullopt;
   const auto& [bytes, stride] = layout.axes[0];
   const bool reverses = magnitude(stride[kSrc]) == 1 && stride[kDst] == -stride[kSrc];
   if (!reverses || (bytes != 2 && bytes != 4 && bytes != 8)) {

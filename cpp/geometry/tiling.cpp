@@ -1,6 +1,7 @@
 #include "geometry/tiling.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "geometry/swap.h"
 
@@ -8,10 +9,10 @@ namespace m3d {
 
 Tiling::Tiling(const Layout& whole, uint64_t tileBytes)
     : whole_(whole),
-      run_(whole.run <= tileBytes ? whole.run : std::bit_floor(tileBytes)),
+      run_(whole.run <= tileBytes || whole.converts() ? whole.run : std::bit_floor(tileBytes)),
       count_(ceilDiv(whole.run, run_)) {
   constexpr uint64_t kLineBytes = 256;
-  uint64_t room = tileBytes / run_;
+  uint64_t room = std::max<uint64_t>(tileBytes / run_, 1);
   const auto grow = [&](int axis, uint64_t limit) {
     const uint64_t total = room * size_[axis];
     size_[axis] = std::max(size_[axis], std::min({whole.axes[axis].size, total, limit}));
@@ -35,16 +36,22 @@ Tiling::Tiling(const Layout& whole, uint64_t tileBytes)
 
 Layout Tiling::tile(uint64_t index) const {
   Layout part = whole_;
-  const auto cut = [&](uint64_t& size, uint64_t tileSize, const std::array<int64_t, 2>& stride) {
-    if (tileSize == size) return;
+  // Takes the next digit of the index.
+  const auto startOf = [&](uint64_t size, uint64_t tileSize) {
     const uint64_t tiles = ceilDiv(size, tileSize);
-    const uint64_t start = index % tiles * tileSize;
-    index /= tiles;
-    size = std::min(tileSize, size - start);
-    for (const Side side : kSides) part.address[side] += start * stride[side];
+    return std::exchange(index, index / tiles) % tiles * tileSize;
   };
-  cut(part.run, run_, {1, 1});
-  for (int a = 0; a < part.rank; ++a) cut(part.axes[a].size, size_[a], part.axes[a].stride);
+  if (run_ < part.run) {
+    const uint64_t start = startOf(part.run, run_);
+    part.run = std::min(run_, part.run - start);
+    for (uint64_t& address : part.address) address += start;
+  }
+  for (int a = 0; a < part.rank; ++a) {
+    const uint64_t size = part.axes[a].size;
+    if (size_[a] == size) continue;
+    const uint64_t start = startOf(size, size_[a]);
+    part.narrow(a, start, std::min(size_[a], size - start));
+  }
   return part;
 }
 

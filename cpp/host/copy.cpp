@@ -4,17 +4,12 @@
 #include <bit>
 #include <cstring>
 
-#ifdef __x86_64__
-#include <cpuid.h>
-#include <immintrin.h>
-#endif
-
 #include "base/tuning.h"
 #include "geometry/swap.h"
 #include "geometry/tiling.h"
 #include "host/shuffle.h"
 #include "host/transpose.h"
-#include "host/walk.h"
+#include "host/vector.h"
 
 namespace m3d::host {
 namespace {
@@ -74,7 +69,6 @@ void copyRows(const Layout& layout) {
   forEachRow(layout, [run](uint64_t src, uint64_t dst) { std::memcpy(at(dst), at(src), run); });
 }
 
-#ifdef __x86_64__
 // One core is limited by the lines it has in flight, and the hardware prefetches each page by
 // itself. So the whole blocks of a row are walked two lines at a time from each of four pages.
 class LineOrder {
@@ -106,71 +100,32 @@ class LineOrder {
   uint64_t blockBytes_;
 };
 
-// Prefetching, and writing a line with a single store, nearly double a core's rate.
-[[gnu::target("avx512f")]] void streamLinesAtOnce(uint64_t src, uint64_t dst, uint64_t bytes,
-                                                  uint64_t ahead) {
-  const LineOrder order(src, bytes, ahead);
-  for (uint64_t done = 0; done < bytes; done += kLineBytes) {
-    order.prefetchAfter(done);
-    _mm512_stream_si512(reinterpret_cast<__m512i*>(dst + order[done]),
-                        _mm512_loadu_si512(at(src + order[done])));
-  }
-}
-
-void streamLinesInParts(uint64_t src, uint64_t dst, uint64_t bytes, uint64_t ahead) {
-  for (uint64_t done = 0; done < bytes; done += kLineBytes) {
-    prefetch(src + done + ahead);
-    const auto* from = reinterpret_cast<const __m128i*>(src + done);
-    auto* to = reinterpret_cast<__m128i*>(dst + done);
-    for (int part = 0; part < 4; ++part) _mm_stream_si128(to + part, _mm_loadu_si128(from + part));
-  }
-}
-
-// A device reads slowly out of a core's own cache, so CLDEMOTE moves each line to the shared
-// cache soon after it is written.
-[[gnu::target("avx512f,cldemote,prfchw")]] void demoteLines(uint64_t src, uint64_t dst,
-                                                            uint64_t bytes, uint64_t ahead) {
+template <class Line>
+void streamLines(uint64_t src, uint64_t dst, uint64_t bytes, uint64_t ahead) {
   constexpr uint64_t kLagBytes = 1024;
   const LineOrder order(src, bytes, ahead);
   for (uint64_t done = 0; done < bytes; done += kLineBytes) {
     order.prefetchAfter(done);
-    __builtin_prefetch(at(dst + order[done + kLagBytes]), 1);
-    _mm512_store_si512(at(dst + order[done]), _mm512_loadu_si512(at(src + order[done])));
-    _cldemote(at(dst + order[done - kLagBytes]));
+    Line::prepare(dst + order[done + kLagBytes]);
+    Line::copy(src + order[done], dst + order[done]);
+    Line::finish(dst + order[done - kLagBytes]);
   }
 }
 
-bool canDemote() {
-  static const bool can = [] {
-    unsigned unused = 0;
-    unsigned features = 0;
-    __get_cpuid_count(7, 0, &unused, &unused, &features, &unused);
-    return (features & bit_CLDEMOTE) != 0;
-  }();
-  return can;
-}
-
 void streamRows(const Layout& layout, Store store) {
-  const bool hasAvx512 = __builtin_cpu_supports("avx512f") && tuning::avx512() != 0;
-  const bool demotes = store == Store::kDemoted && canDemote() && tuning::cldemote() != 0;
-  const auto streamLines = !hasAvx512 ? streamLinesInParts
-                           : demotes  ? demoteLines
-                                      : streamLinesAtOnce;
   const uint64_t run = layout.run;
   const uint64_t ahead = fetchesSourceRows(layout) ? 0 : kPrefetchBytes;
-  // Whole lines only: a partial non-temporal store costs a trip to memory of its own.
-  forEachRow(layout, [=](uint64_t src, uint64_t dst) {
-    const uint64_t head = -dst % kLineBytes;
-    const uint64_t tail = (dst + run) % kLineBytes;
-    if (head > 0) std::memcpy(at(dst), at(src), head);
-    streamLines(src + head, dst + head, run - head - tail, ahead);
-    if (tail > 0) std::memcpy(at(dst + run - tail), at(src + run - tail), tail);
+  withLineStore(store == Store::kDemoted, [&](auto line) {
+    // Whole lines only: a partial non-temporal store costs a trip to memory of its own.
+    forEachRow(layout, [=](uint64_t src, uint64_t dst) {
+      const uint64_t head = -dst % kLineBytes;
+      const uint64_t tail = (dst + run) % kLineBytes;
+      if (head > 0) std::memcpy(at(dst), at(src), head);
+      streamLines<decltype(line)>(src + head, dst + head, run - head - tail, ahead);
+      if (tail > 0) std::memcpy(at(dst + run - tail), at(src + run - tail), tail);
+    });
   });
-  _mm_sfence();
 }
-#else
-void streamRows(const Layout& layout, Store) { copyRows(layout); }
-#endif
 
 // A loop over a few channels would spend its time starting and stopping.
 Layout withLongRowsFirst(Layout layout) {
@@ -225,15 +180,15 @@ bool needsBuffers(const Layout& layout, Store store) {
 }
 
 template <class Scalar>
-void swapInPlace(const Layout& layout) {
-  forEach(layout, 0, [run = layout.run](uint64_t, uint64_t dst) {
-    for (uint64_t done = 0; done < run; done += sizeof(Scalar)) {
+void swapScalars(uint64_t address, uint64_t count) {
+  vectorized([=] {
+    for (uint64_t i = 0; i < count; ++i) {
       Scalar value;
-      std::memcpy(&value, at(dst + done), sizeof(Scalar));
-      if constexpr (sizeof(Scalar) == 2) value = __builtin_bswap16(value);
-      if constexpr (sizeof(Scalar) == 4) value = __builtin_bswap32(value);
-      if constexpr (sizeof(Scalar) == 8) value = __builtin_bswap64(value);
-      std::memcpy(at(dst + done), &value, sizeof(Scalar));
+      std::memcpy(&value, at(address + i * sizeof value), sizeof value);
+      if constexpr (sizeof value == 2) value = __builtin_bswap16(value);
+      if constexpr (sizeof value == 4) value = __builtin_bswap32(value);
+      if constexpr (sizeof value == 8) value = __builtin_bswap64(value);
+      std::memcpy(at(address + i * sizeof value), &value, sizeof value);
     }
   });
 }
@@ -242,15 +197,27 @@ void swapInPlace(const Layout& layout) {
 void transposeThenSwap(const Layout& plain) {
   copy(plain, Store::kCached);
   const Layout written = plain.alone(kDst);
-  if (plain.run == 2) return swapInPlace<uint16_t>(written);
-  if (plain.run == 4) return swapInPlace<uint32_t>(written);
-  swapInPlace<uint64_t>(written);
+  forEach(written, 0, [count = written.run / plain.run, width = plain.run](uint64_t, uint64_t dst) {
+    swapBytes(dst, count, width);
+  });
 }
 
 }  // namespace
 
+void swapBytes(uint64_t address, uint64_t count, uint64_t width) {
+  if (width == 2) swapScalars<uint16_t>(address, count);
+  if (width == 4) swapScalars<uint32_t>(address, count);
+  if (width == 8) swapScalars<uint64_t>(address, count);
+}
+
 // A thin row takes a cache line all the same, unless it shares a vector with its neighbours.
 uint64_t weightOf(const Layout& layout, Store store) {
+  if (layout.converts()) {
+    const auto costOf = [&](Side side) {
+      return layout.rowBytes(side) * weightOf(layout.withDenseBytes(side, 0), Store::kCached);
+    };
+    return std::bit_floor((costOf(kSrc) + costOf(kDst)) / layout.run);
+  }
   if (layout.run >= 256 || layout.rank == 0) return 1;
   if (transposeUnderSwap(layout)) return 2;
   if (isTranspose(layout) || needsBuffers(layout, store) || Shuffle::of(layout)) return 2;

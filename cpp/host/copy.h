@@ -18,6 +18,8 @@ namespace host {
 // These layouts are normalized for kDst.
 void copy(const Layout& layout, Store store);
 void fill(const Layout& layout, uint64_t pattern, Store store);
+// Reverses the bytes of each of `count` scalars, in place.
+void swapBytes(uint64_t address, uint64_t count, uint64_t width);
 // What a byte costs, next to one in a long row.
 uint64_t weightOf(const Layout& layout, Store store);
 

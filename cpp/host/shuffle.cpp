@@ -2,20 +2,15 @@
 
 #include <algorithm>
 
-#ifdef __x86_64__
-#include <immintrin.h>
-#endif
-
-#include "base/tuning.h"
+#include "host/vector.h"
 
 namespace m3d::host {
 
-#ifdef __x86_64__
 std::optional<Shuffle> Shuffle::of(const Layout& layout) {
   // Working out the picks takes about as long as moving so many elements.
   constexpr uint64_t kLeastElements = 512;
   if (layout.run >= kVectorBytes || layout.rows() < kLeastElements) return std::nullopt;
-  if (!__builtin_cpu_supports("ssse3") || tuning::ssse3() == 0) return std::nullopt;
+  if (!canPickBytes()) return std::nullopt;
 
   Shuffle shuffle;
   uint64_t cellBytes = layout.run;
@@ -79,40 +74,42 @@ uint64_t Shuffle::addLoads(const Layout& store) {
 }
 
 template <uint64_t kLoads>
-[[gnu::target("ssse3")]] void Shuffle::runLine(uint64_t src, uint64_t dst) const {
+void Shuffle::runLines(const Layout& layout) const {
   if constexpr (kLoads < kVectorBytes) {
-    if (loadCount_ > kLoads) return runLine<kLoads + 1>(src, dst);
+    if (loadCount_ > kLoads) return runLines<kLoads + 1>(layout);
   }
-  const auto vectorAt = [](const void* bytes) {
-    return _mm_loadu_si128(static_cast<const __m128i*>(bytes));
+  const auto vectorAt = [](const void* address) {
+    Bytes bytes;
+    std::memcpy(&bytes, address, sizeof bytes);
+    return bytes;
   };
-  // Copies that the stores cannot alias, and so stay in registers.
-  const auto [srcStep, dstStep] = step_;
-  __m128i picks[kLoads];
-  int64_t offsets[kLoads];
-  for (uint64_t k = 0; k < kLoads; ++k) {
-    picks[k] = vectorAt(loads_[k].picks.data());
-    offsets[k] = loads_[k].offset;
-  }
+  vectorized([&] {
+    forEach(layout, axis_ + 1, [&](uint64_t src, uint64_t dst) {
+      // Copies that the stores cannot alias, and so stay in registers.
+      const auto [srcStep, dstStep] = step_;
+      Bytes picks[kLoads];
+      int64_t offsets[kLoads];
+      for (uint64_t k = 0; k < kLoads; ++k) {
+        picks[k] = vectorAt(loads_[k].picks.data());
+        offsets[k] = loads_[k].offset;
+      }
 #pragma GCC unroll 2
-  for (uint64_t left = stores_; left > 0; --left, src += srcStep, dst += dstStep) {
-    __m128i cells{};
-    for (uint64_t k = 0; k < kLoads; ++k) {
-      cells |= _mm_shuffle_epi8(vectorAt(at(src + offsets[k])), picks[k]);
-    }
-    _mm_storeu_si128(reinterpret_cast<__m128i*>(dst), cells);
-  }
+      for (uint64_t left = stores_; left > 0; --left, src += srcStep, dst += dstStep) {
+        Bytes cells{};
+        for (uint64_t k = 0; k < kLoads; ++k) {
+          cells |= pickBytes(vectorAt(at(src + offsets[k])), picks[k]);
+        }
+        std::memcpy(at(dst), &cells, sizeof cells);
+      }
+    });
+  });
 }
 
 Layout Shuffle::run(Layout layout) const {
-  forEach(layout, axis_ + 1, [this](uint64_t src, uint64_t dst) { runLine(src, dst); });
+  runLines(layout);
   layout.axes[axis_].size -= stores_ * cellsPerStore_;
   for (const Side side : kSides) layout.address[side] += stores_ * step_[side];
   return layout;
 }
-#else
-std::optional<Shuffle> Shuffle::of(const Layout&) { return std::nullopt; }
-Layout Shuffle::run(Layout layout) const { return layout; }
-#endif
 
 }  // namespace m3d::host

@@ -28,7 +28,7 @@ class Shuffle {
   // Returns how many cells must follow a store's own, to hold all that it touches.
   uint64_t addLoads(const Layout& store);
   template <uint64_t kLoads = 1>
-  void runLine(uint64_t src, uint64_t dst) const;
+  void runLines(const Layout& layout) const;
 
   int axis_ = 0;
   uint64_t stores_ = 0;  // Per line.

@@ -1,4 +1,5 @@
-// The GPU's entry points for kernels/kernel.h. `npm run ptx` compiles them to kernels.ptx.
+// The GPU's entry points for kernel.h and convert.h. `npm run ptx` compiles them to kernels.ptx.
+#include "kernels/convert.h"
 #include "kernels/kernel.h"
 
 namespace m3d::kernel {
@@ -81,22 +82,46 @@ extern "C" __global__ void __launch_bounds__(kThreads, 5)
   permuteTile(shape, permute, at, blockIdx.x, shared, Threads{});
 }
 
+// A table may be in host memory, so each block reads its part just once.
+template <class Part>
+M3D_KERNEL void fetch(Part& to, const Task* table, uint32_t offset, uint32_t bytes = sizeof(Part)) {
+  if (threadIdx.x < bytes / 8) {
+    reinterpret_cast<uint64_t*>(&to)[threadIdx.x] =
+        reinterpret_cast<const uint64_t*>(table)[offset / 8 + threadIdx.x];
+  }
+  __syncthreads();
+}
+
 extern "C" __global__ void __launch_bounds__(kThreads, 4) copyMany(const Task* table) {
-  // The table may be in host memory, so each block reads its part just once.
   __shared__ Task task;
   __shared__ Shape shape;
   __shared__ Permute permute;
-  const auto fetch = [table](auto& to, uint32_t offset) {
-    if (threadIdx.x < sizeof(to) / 8) {
-      reinterpret_cast<uint64_t*>(&to)[threadIdx.x] =
-          reinterpret_cast<const uint64_t*>(table)[offset / 8 + threadIdx.x];
-    }
-    __syncthreads();
-  };
-  fetch(task, blockIdx.x * sizeof(Task));
-  fetch(shape, task.shapeOffset);
-  if (shape.mode == Mode::kPermute) fetch(permute, task.shapeOffset + sizeof(Shape));
+  fetch(task, table, blockIdx.x * sizeof(Task));
+  fetch(shape, table, task.shapeOffset);
+  if (shape.mode == Mode::kPermute) fetch(permute, table, task.shapeOffset + sizeof(Shape));
   runTask(task, shape, permute, shared, Threads{});
+}
+
+extern "C" __global__ void __launch_bounds__(kThreads, 4)
+    convertOne(const __grid_constant__ Shape shape, Addresses at,
+               const __grid_constant__ Permute permute, const __grid_constant__ Convert convert) {
+  convertTile(shape, permute, convert, at, blockIdx.x, shared, Threads{});
+}
+
+extern "C" __global__ void __launch_bounds__(kThreads, 4) convertMany(const Task* table) {
+  __shared__ Task task;
+  __shared__ struct {
+    Shape shape;
+    Permute permute;
+    Convert convert;
+  } entry;
+  constexpr uint32_t kHeaderBytes = sizeof(Shape) + sizeof(Permute) + kConvertHeaderBytes;
+  static_assert(kHeaderBytes <= 8 * kThreads && sizeof(Convert::channels) <= 8 * kThreads);
+  fetch(task, table, blockIdx.x * sizeof(Task));
+  fetch(entry, table, task.shapeOffset, kHeaderBytes);
+  fetch(entry.convert.channels, table, task.shapeOffset + kHeaderBytes,
+        entry.convert.channelCount * sizeof(Convert::Channel));
+  convertTask(task, entry.shape, entry.permute, entry.convert, shared, Threads{});
 }
 
 }  // namespace m3d::kernel

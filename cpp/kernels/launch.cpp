@@ -1,6 +1,7 @@
 #include "kernels/launch.h"
 
 #include <algorithm>
+#include <cassert>
 
 #include "base/error.h"
 
@@ -78,6 +79,29 @@ uint32_t blocksOfItems(const kernel::Shape& shape, bool asSimple) {
                  uint64_t{kernel::kThreads} * kernel::itemsPerThread(asSimple, itemBytes));
 }
 
+void describe(kernel::Convert& convert, const Conversion& conversion, const Layout& layout) {
+  assert(layout.channels() <= kernel::kMaxChannels);
+  const auto end = [&](Side side, kernel::Convert::End& described) {
+    const bool isMisaligned = layout.address[side] % conversion.width(side) != 0;
+    described.format = conversion.formats()[side];
+    described.isSwapped = conversion.isSwapped[side];
+    described.isBytewise = conversion.isSwapped[side] || isMisaligned;
+  };
+  end(kSrc, convert.ends.src);
+  end(kDst, convert.ends.dst);
+  const auto number = [isWide = conversion.isWide()](double value) -> kernel::Number {
+    return isWide ? std::bit_cast<uint64_t>(value) : std::bit_cast<uint32_t>(float(value));
+  };
+  convert.isWide = conversion.isWide();
+  convert.low = number(conversion.low);
+  convert.high = number(conversion.high);
+  convert.channelCount = conversion.channels.empty() ? 0 : layout.channels();
+  for (uint32_t index = 0; index < convert.channelCount; ++index) {
+    const auto [scale, offset] = conversion.channels[layout.elements.channelAt(index)];
+    convert.channels[index] = {number(scale), number(offset)};
+  }
+}
+
 }  // namespace
 
 void addAxis(kernel::Walk& walk, const Axis& axis) {
@@ -88,8 +112,18 @@ void addAxis(kernel::Walk& walk, const Axis& axis) {
                             axis.stride[kSrc], axis.stride[kDst]};
 }
 
-Launch::Launch(const Layout& copy, const KernelEnds& ends) {
+Launch::Launch(const Layout& copy, const KernelEnds& ends, const Conversion* conversion) {
   const auto& [src, dst] = ends;
+  shape.srcAccess = src.access;
+  shape.dstAccess = dst.access;
+  shape.srcObject = src.object;
+  shape.dstObject = dst.object;
+  if (conversion != nullptr) {
+    describe(convert, *conversion, copy);
+    shapeConvertedTiles(*this, copy, ends);
+    return;
+  }
+
   Layout layout = copy;
   // Scattered accesses cost far more over the link than on the device, so items follow the host's
   // order, and need no tiles.
@@ -97,10 +131,6 @@ Launch::Launch(const Layout& copy, const KernelEnds& ends) {
   if (crossesLink && src.overLink) layout.normalize(kSrc);
   if (!crossesLink && dst.access != Access::kLinear) cutIntoStrips(layout);
   at = {layout.address[kSrc], layout.address[kDst]};
-  shape.srcAccess = src.access;
-  shape.dstAccess = dst.access;
-  shape.srcObject = src.object;
-  shape.dstObject = dst.object;
   shape.wordBytes = layout.alignment();
   shape.run = layout.run;
 
@@ -113,7 +143,8 @@ Launch::Launch(const Layout& copy, const KernelEnds& ends) {
 }
 
 std::string Launch::toString() const {
-  constexpr std::array kModes{"words", "realign", "pack", "tiles", "gathered tiles", "permute"};
+  constexpr std::array kModes{"words",          "realign", "pack",   "tiles",
+                              "gathered tiles", "permute", "convert"};
   return concat(simpleBlocks > 0 ? "simple " : "", kModes[static_cast<int>(shape.mode)],
                 shape.fetchesEdges != 0 ? " with edges" : "");
 }

@@ -3,7 +3,8 @@
 
 #include "base/tuning.h"
 #include "geometry/layout.h"
-#include "kernels/shape.h"
+#include "kernels/conversion.h"
+#include "kernels/convert_arguments.h"
 
 namespace m3d {
 
@@ -24,17 +25,20 @@ struct KernelEnd {
 using KernelEnds = std::array<KernelEnd, 2>;
 
 struct Launch {
-  Launch(const Layout& copy, const KernelEnds& ends);
+  // `conversion` is null for a plain copy. Its layout has at most kernel::kMaxChannels.
+  Launch(const Layout& copy, const KernelEnds& ends, const Conversion* conversion = nullptr);
 
   // The mode, such as "tiles" or "simple words".
   std::string toString() const;
 
-  bool permutes() const { return shape.mode == kernel::Mode::kPermute; }
+  bool converts() const { return shape.mode == kernel::Mode::kConvert; }
+  bool permutes() const { return shape.mode == kernel::Mode::kPermute || converts(); }
   // The same shape serves at addresses that are moved by multiples of this.
   uint64_t grain() const { return permutes() ? 16 : shape.wordBytes; }
 
   kernel::Shape shape{};
-  kernel::Permute permute;  // Not cleared unless it is used.
+  kernel::Permute permute;  // These two are not cleared unless they are used.
+  kernel::Convert convert;
   kernel::Addresses at{};
   uint32_t blocks = 0;
   // In place of `blocks`, if it is simple (kernel.h) and launched alone.
@@ -47,5 +51,7 @@ void addAxis(kernel::Walk& walk, const Axis& axis);
 // Each completes the launch in its mode, unless that would not help this copy.
 bool shapePermute(Launch& launch, const Layout& layout, const KernelEnds& ends);
 bool shapeTiles(Launch& launch, const Layout& layout);
+// The tiles of a conversion, which takes any layout.
+void shapeConvertedTiles(Launch& launch, Layout layout, const KernelEnds& ends);
 
 }  // namespace m3d

@@ -12,9 +12,13 @@ constexpr uint64_t kMaxTaskBytes = 64 * kKiB;
 constexpr uint64_t kTasksToFillDevice = 4096;
 constexpr uint64_t kMaxTableBytes = 256 * kKiB;
 
+constexpr uint64_t convertBytes(uint64_t channels) {
+  return kernel::kConvertHeaderBytes + channels * sizeof(kernel::Convert::Channel);
+}
+
 template <class Part>
-void append(Vector<std::byte>& bytes, const Part& part) {
-  const auto added = std::as_bytes(std::span(&part, 1));
+void append(Vector<std::byte>& bytes, const Part& part, uint64_t size = sizeof(Part)) {
+  const auto added = std::as_bytes(std::span(&part, 1)).first(size);
   bytes.insert(bytes.end(), added.begin(), added.end());
 }
 
@@ -24,7 +28,7 @@ LaunchTable::LaunchTable(uint64_t totalBytes)
     : taskBytes_(std::clamp(totalBytes / kTasksToFillDevice, kMinTaskBytes, kMaxTaskBytes)) {}
 
 uint64_t LaunchTable::mostBytesFor(uint64_t copies, uint64_t totalBytes) {
-  return copies * (sizeof(kernel::Shape) + sizeof(kernel::Permute)) +
+  return copies * (sizeof(kernel::Shape) + sizeof(kernel::Permute) + convertBytes(kMostChannels)) +
          (copies + totalBytes / kMinTaskBytes) * sizeof(kernel::Task);
 }
 
@@ -34,13 +38,16 @@ bool LaunchTable::repeatsLast(const Layout& layout, const KernelEnds& ends) cons
          layout.sameShapeAs(lastLayout_);
 }
 
-void LaunchTable::add(const Layout& layout, const KernelEnds& ends) {
+void LaunchTable::add(const Layout& layout, const KernelEnds& ends, const Conversion* conversion) {
   const auto [src, dst] = layout.address;
-  if (shapes_.empty() || !repeatsLast(layout, ends)) {
-    const Launch launch(layout, ends);
+  if (shapes_.empty() || conversion != lastConversion_ || !repeatsLast(layout, ends)) {
+    const Launch launch(layout, ends, conversion);
     lastOffset_ = shapes_.size();
     append(shapes_, launch.shape);
     if (launch.permutes()) append(shapes_, launch.permute);
+    if (launch.converts())
+      append(shapes_, launch.convert, convertBytes(launch.convert.channelCount));
+    lastConversion_ = conversion;
     lastGrain_ = launch.grain();
     sharedBytes_ = std::max(sharedBytes_, launch.sharedBytes);
     lastLayout_ = layout;

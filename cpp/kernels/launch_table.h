@@ -8,12 +8,17 @@ namespace m3d {
 
 class LaunchTable {
  public:
+  // A table keeps the size of a staging slot in check by taking no conversion of more channels.
+  static constexpr uint64_t kMostChannels = 32;
+
   // `totalBytes` is the size of all the copies, which sets each block's share.
   explicit LaunchTable(uint64_t totalBytes);
 
   static uint64_t mostBytesFor(uint64_t copies, uint64_t totalBytes);
 
-  void add(const Layout& layout, const KernelEnds& ends);
+  // Either all the copies of a table convert, or none.
+  void add(const Layout& layout, const KernelEnds& ends, const Conversion* conversion = nullptr);
+  bool converts() const { return lastConversion_ != nullptr; }
   bool isFull() const;
   uint32_t tasks() const { return static_cast<uint32_t>(tasks_.size()); }
   uint32_t sharedBytes() const { return sharedBytes_; }
@@ -25,12 +30,13 @@ class LaunchTable {
 
   uint64_t taskBytes_;
   Vector<kernel::Task> tasks_;
-  Vector<std::byte> shapes_;  // Each with its Permute, if it has one.
+  Vector<std::byte> shapes_;  // Each with its Permute and Convert, if it has them.
   uint32_t sharedBytes_ = 0;
 
   // Bricks share a shape, which is then worked out and stored once.
   Layout lastLayout_;
   KernelEnds lastEnds_{};
+  const Conversion* lastConversion_ = nullptr;
   kernel::Addresses lastShift_{};
   uint64_t lastGrain_ = 0;
   uint32_t lastOffset_ = 0;

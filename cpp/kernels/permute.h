@@ -8,20 +8,30 @@
 
 namespace m3d::kernel {
 
+M3D_KERNEL uint32_t startOfTile(Permute::Cut cut, uint32_t index) {
+  const uint32_t start = index * cut.size;
+  return start < cut.lastStart ? start : cut.lastStart;
+}
+
 // The lowest address of a tile on each side.
 M3D_KERNEL Addresses locateTile(const Walk& walk, const Permute& permute, Addresses at,
                                 uint32_t index) {
   M3D_UNROLL_BY(1)
   for (uint32_t a = 0; a < walk.rank; ++a) {
     const Permute::Cut cut = permute.cuts[a];
-    const uint32_t start = split(index, walk.axes[a]) * cut.size;
-    step(at, walk.axes[a], start < cut.lastStart ? start : cut.lastStart);
+    step(at, walk.axes[a], startOfTile(cut, split(index, walk.axes[a])));
   }
   return {at.src + permute.images.src.lowest, at.dst + permute.images.dst.lowest};
 }
 
 M3D_KERNEL uint32_t placeOf(const Image& image, uint64_t lowest) {
   return image.start + static_cast<uint32_t>(lowest % 16);
+}
+
+// Where a tile's first element is in each image.
+M3D_KERNEL Addresses firstElements(const Permute& permute, Addresses lowest) {
+  return {placeOf(permute.images.src, lowest.src) + permute.firstElement,
+          placeOf(permute.images.dst, lowest.dst)};
 }
 
 // Some of the words that cover the rows of an image.
@@ -85,12 +95,10 @@ M3D_KERNEL void writeImage(const Image& image, uint64_t lowest, void* shared, ui
   }
 }
 
-template <class Word>
-M3D_KERNEL void reorder(const Permute& permute, Addresses first, void* shared, uint32_t thread) {
-  constexpr uint32_t kAtOnce = sizeof(Word) < 8 ? 8 : 32 / sizeof(Word);
+// Calls body(at, turns) for each lane of a thread, with its first places and its number of words.
+template <class Body>
+M3D_KERNEL void forEachLane(const Permute& permute, Addresses first, uint32_t thread, Body body) {
   const Axis lanes = permute.lanes.axes[0];
-  const Ends<uint32_t> turn{static_cast<uint32_t>(lanes.srcStride) * lanes.size,
-                            static_cast<uint32_t>(lanes.dstStride) * lanes.size};
   M3D_UNROLL_BY(1)
   for (uint32_t item = thread; item < permute.lanes.items; item += kThreads) {
     uint32_t index[1] = {item};
@@ -98,10 +106,21 @@ M3D_KERNEL void reorder(const Permute& permute, Addresses first, void* shared, u
     Addresses at[1];
     locate(permute.lanes, 1, first, index, at);
     step(at[0], lanes, lane);
-    auto from = static_cast<uint32_t>(at[0].src);
-    auto to = static_cast<uint32_t>(at[0].dst);
     uint32_t turns = permute.length - lane + lanes.size - 1;
     split(turns, lanes);  // Divides.
+    body(at[0], turns);
+  }
+}
+
+template <class Word>
+M3D_KERNEL void reorder(const Permute& permute, Addresses first, void* shared, uint32_t thread) {
+  constexpr uint32_t kAtOnce = sizeof(Word) < 8 ? 8 : 32 / sizeof(Word);
+  const Axis lanes = permute.lanes.axes[0];
+  const Ends<uint32_t> turn{static_cast<uint32_t>(lanes.srcStride) * lanes.size,
+                            static_cast<uint32_t>(lanes.dstStride) * lanes.size};
+  forEachLane(permute, first, thread, [&](Addresses at, uint32_t turns) {
+    auto from = static_cast<uint32_t>(at.src);
+    auto to = static_cast<uint32_t>(at.dst);
 
     M3D_UNROLL_BY(1)
     for (; turns >= kAtOnce; turns -= kAtOnce) {
@@ -118,7 +137,7 @@ M3D_KERNEL void reorder(const Permute& permute, Addresses first, void* shared, u
     for (; turns > 0; --turns, from += turn.src, to += turn.dst) {
       sharedWord<Word>(shared, to) = sharedWord<Word>(shared, from);
     }
-  }
+  });
 }
 
 // No barrier follows: the next tile fills the source's image while this one leaves the other.
@@ -129,8 +148,7 @@ M3D_KERNEL void permuteTile(const Shape& shape, const Permute& permute, Addresse
   const Addresses lowest = locateTile(shape.walk, permute, base, block);
   threads.each([&](uint32_t thread) { readImage(images.src, lowest.src, shared, thread); });
   threads.barrier();
-  const Addresses first{placeOf(images.src, lowest.src) + permute.firstElement,
-                        placeOf(images.dst, lowest.dst)};
+  const Addresses first = firstElements(permute, lowest);
   withWord(shape.wordBytes, [&](auto word) {
     threads.each([&](uint32_t thread) { reorder<decltype(word)>(permute, first, shared, thread); });
   });

@@ -14,6 +14,7 @@ constexpr uint64_t kMaxTileBytes = 16 * kKiB;
 constexpr uint64_t kTilesWanted = 64;
 // A block may have 48 KiB, of which a batch needs some for its shape.
 constexpr uint64_t kMostSharedBytes = 46 * kKiB;
+constexpr uint64_t kMostConvertingBytes = kMostSharedBytes - sizeof(kernel::Convert);
 
 using Sizes = std::array<uint64_t, kMaxRank>;
 
@@ -30,7 +31,7 @@ class ImagePlan {
   }
 
   void arrange(const Sizes& sizes) {
-    extent_ = rowBytes = layout_.run;
+    extent_ = rowBytes = layout_.rowBytes(side_);
     rowRank_ = 0;
     growthAxis = -1;
     for (int n = 0; n < layout_.rank; ++n) {
@@ -52,7 +53,8 @@ class ImagePlan {
     return static_cast<int64_t>(layout_.axes[a].stride[side_] < 0 ? -pitch_[a] : pitch_[a]);
   }
 
-  kernel::Image describe(const Sizes& sizes, uint32_t start) const {
+  // If `exactWord` is not null, rows are cut into words that fit them, and it is set to their size.
+  kernel::Image describe(const Sizes& sizes, uint32_t start, uint32_t* exactWord = nullptr) const {
     kernel::Image image{{}, 0, static_cast<uint32_t>(rowBytes), start};
     uint64_t rowStarts = kWideBytes;  // The bits that the address of any row of any tile may have.
     for (int n = 0; n < layout_.rank; ++n) {
@@ -62,8 +64,11 @@ class ImagePlan {
       rowStarts |= n >= rowRank_ ? gap(a) : sizes[a] < size ? gap(a) * sizes[a] | gap(a) * size : 0;
     }
     rowStarts |= layout_.address[side_] + image.lowest;
+    if (exactWord != nullptr) rowStarts |= rowBytes;
     const uint64_t alignment = rowStarts & -rowStarts;
-    addAxis(image.words, {ceilDiv(rowBytes + kWideBytes - alignment, kWideBytes), {}});
+    if (exactWord != nullptr) *exactWord = alignment;
+    const uint64_t word = exactWord != nullptr ? alignment : kWideBytes;
+    addAxis(image.words, {ceilDiv(rowBytes + word - alignment, word), {}});
     for (int n = rowRank_; n < layout_.rank; ++n) {
       const int a = order_[n];
       if (sizes[a] > 1) addAxis(image.words, {sizes[a], {int64_t(gap(a)), int64_t(pitch_[a])}});
@@ -129,7 +134,7 @@ struct Tile {
       const int a = axisToGrow(length(kDst) <= length(kSrc) ? kDst : kSrc);
       if (a < 0) return;
       const uint64_t size = std::min(2 * sizes[a], layout.axes[a].size);
-      if (bytes() / sizes[a] * size > mostBytes || !resize(a, size)) return;
+      if (bytes() * size / sizes[a] > mostBytes || !resize(a, size)) return;
     }
   }
 
@@ -146,7 +151,7 @@ struct Tile {
   bool resize(int axis, uint64_t size) {
     const uint64_t before = std::exchange(sizes[axis], size);
     for (ImagePlan& image : images) image.arrange(sizes);
-    if (sharedBytes() <= kMostSharedBytes) return true;
+    if (sharedBytes() <= (layout.converts() ? kMostConvertingBytes : kMostSharedBytes)) return true;
     resize(axis, before);
     return false;
   }
@@ -161,12 +166,17 @@ struct Tile {
     return -1;
   }
 
-  uint64_t bytes() const {
-    return std::accumulate(sizes.begin(), sizes.end(), layout.run, std::multiplies());
+  uint64_t rows() const {
+    return std::accumulate(sizes.begin(), sizes.end(), uint64_t{1}, std::multiplies());
   }
+  // The mean of the two sides.
+  uint64_t bytes() const { return rows() * (layout.rowBytes(kSrc) + layout.rowBytes(kDst)) / 2; }
   uint64_t sharedBytes() const { return images[kSrc].bytes() + images[kDst].bytes(); }
   Axis inImages(int a) const {
-    return {sizes[a], {images[kSrc].stride(a), images[kDst].stride(a)}};
+    const int64_t channelStep = a == layout.elements.channelAxis ? 1 : 0;
+    return {
+        sizes[a],
+        {images[kSrc].stride(a), images[kDst].stride(a) + (channelStep << kernel::kChannelShift)}};
   }
 
   const Layout& layout;
@@ -177,13 +187,13 @@ struct Tile {
 void addLanes(kernel::Permute& permute, const Tile& tile, int64_t word) {
   const int longest = static_cast<int>(std::ranges::max_element(tile.sizes) - tile.sizes.begin());
   permute.length = tile.sizes[longest];
-  const uint64_t across = tile.bytes() / word / permute.length;
+  const uint64_t words = tile.layout.run / word;
+  const uint64_t across = tile.rows() * words / permute.length;
   // With four lanes, a warp covers a patch that is spread over the banks in both images.
   const uint64_t lanes =
       std::max(kernel::kThreads / across, std::clamp<uint64_t>(permute.length / 16, 1, 4));
   addAxis(permute.lanes,
           {std::min<uint64_t>(lanes, permute.length), tile.inImages(longest).stride});
-  const uint64_t words = tile.layout.run / word;
   if (words > 1) addAxis(permute.lanes, {words, {word, word}});
   for (int a = 0; a < tile.layout.rank; ++a) {
     const Axis axis = tile.inImages(a);
@@ -201,6 +211,7 @@ void addTiles(Launch& launch, const Tile& tile) {
       const auto& [whole, stride] = tile.layout.axes[a];
       const uint64_t size = tile.sizes[a];
       if ((size > 1) != spanned || size == whole) continue;
+      if (a == tile.layout.elements.channelAxis) launch.convert.channelCut = walk.rank;
       launch.permute.cuts[walk.rank] = {static_cast<uint32_t>(size),
                                         static_cast<uint32_t>(whole - size)};
       addAxis(walk, {ceilDiv(whole, size), stride});
@@ -231,6 +242,17 @@ bool repaysPermute(const Layout& layout, const KernelEnds& ends, uint64_t word) 
                                                         : tuning::narrowPermuteBytes());
 }
 
+void complete(Launch& launch, const Tile& tile, std::array<uint32_t*, 2> exactWords = {}) {
+  const auto& [src, dst] = tile.images;
+  launch.at = {tile.layout.address[kSrc], tile.layout.address[kDst]};
+  launch.permute = {};
+  launch.permute.images = {src.describe(tile.sizes, 0, exactWords[kSrc]),
+                           dst.describe(tile.sizes, src.bytes(), exactWords[kDst])};
+  launch.sharedBytes = tile.sharedBytes();
+  addLanes(launch.permute, tile, launch.shape.wordBytes);
+  addTiles(launch, tile);
+}
+
 }  // namespace
 
 bool shapePermute(Launch& launch, const Layout& layout, const KernelEnds& ends) {
@@ -240,13 +262,23 @@ bool shapePermute(Launch& launch, const Layout& layout, const KernelEnds& ends) 
   if (std::min(src.rowBytes, dst.rowBytes) < kWideBytes) return false;
 
   launch.shape.mode = kernel::Mode::kPermute;
-  launch.at = {layout.address[kSrc], layout.address[kDst]};
-  launch.permute = {};
-  launch.permute.images = {src.describe(tile.sizes, 0), dst.describe(tile.sizes, src.bytes())};
-  launch.sharedBytes = tile.sharedBytes();
-  addLanes(launch.permute, tile, launch.shape.wordBytes);
-  addTiles(launch, tile);
+  complete(launch, tile);
   return true;
+}
+
+void shapeConvertedTiles(Launch& launch, Layout layout, const KernelEnds& ends) {
+  if (layout.rank == 0) layout.axes[layout.rank++] = {1, {0, 0}};
+  const Tile tile(layout, ends);
+  auto& [src, dst] = launch.convert.ends;
+  src.wordBytes = dst.wordBytes = 0;
+  launch.convert.channelCut = kernel::kMaxAxes;
+  launch.shape.mode = kernel::Mode::kConvert;
+  launch.shape.wordBytes = layout.run;
+  const auto isArray = [&](Side side) { return ends[side].access != kernel::Access::kLinear; };
+  const bool isThin = tile.images[kDst].rowBytes < kWideBytes;
+  complete(launch, tile,
+           {isArray(kSrc) ? &src.wordBytes : nullptr,
+            isArray(kDst) || isThin ? &dst.wordBytes : nullptr});
 }
 
 }  // namespace m3d

@@ -43,7 +43,7 @@ struct Coordinates {
   int x, y, z;
 };
 
-enum class Mode : uint32_t { kWords, kRealign, kPack, kTiles, kGatheredTiles, kPermute };
+enum class Mode : uint32_t { kWords, kRealign, kPack, kTiles, kGatheredTiles, kPermute, kConvert };
 enum class Access : uint32_t {
   kLinear,
   kPattern,
@@ -121,7 +121,7 @@ struct Permute {
 // The work of one block of a batch: blocks `first` to `last` - 1 of a shape.
 struct Task {
   Addresses at;
-  uint32_t shapeOffset;  // From the start of the table. A Permute follows a shape that has one.
+  uint32_t shapeOffset;  // From the start of the table. Its Permute and Convert, if any, follow.
   uint16_t first;
   uint16_t last;
 };

@@ -26,8 +26,8 @@ Napi::Value createSession(const Napi::CallbackInfo& info) {
                                  info[3].As<Napi::Boolean>(), info[4].As<Napi::Boolean>()};
   Session& session = Session::create(info[0].As<Napi::Function>(), options);
   auto functions = Napi::Object::New(env);
-  for (const auto table :
-       {deviceExports(), memoryExports(), copyExports(), sharingExports(), testingExports()}) {
+  for (const auto table : {deviceExports(), memoryExports(), fileExports(), copyExports(),
+                           sharingExports(), testingExports()}) {
     for (const Export& exported : table) {
       const auto call = [&](const Napi::CallbackInfo& arguments) {
         return invoke(exported, session, arguments);

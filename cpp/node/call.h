@@ -61,6 +61,7 @@ struct Export {
 
 std::span<const Export> deviceExports();
 std::span<const Export> memoryExports();
+std::span<const Export> fileExports();
 std::span<const Export> copyExports();
 std::span<const Export> sharingExports();
 std::span<const Export> testingExports();

@@ -1,5 +1,6 @@
 // Starting copies, and reporting their outcomes.
 #include "node/message.h"
+#include "plan/waves.h"
 
 namespace m3d {
 namespace {
@@ -70,13 +71,15 @@ Napi::Value explainCopy(const Call& call) {
   const auto batch = message.readBatch();
   const Router router = streamFor(call, message, *batch).router(call.session.forcedRoute);
   const std::span<const Copy> parts = batch->copies;
+  // The parts of a padded box differ, and the largest that is no fill speaks for them.
+  const auto main = std::ranges::max_element(
+      parts, {}, [](const Copy& part) { return std::pair(!part.isFill(), part.layout.bytes()); });
   const Choice choice = parts.empty() ? Choice{Route::kHost, "there is nothing to copy", {}}
-                                      : router.choose(parts.front(), parts.size() > 1);
-  const uint64_t bytes = parts.empty() ? 0 : parts.size() * parts.front().layout.bytes();
+                                      : router.choose(*main, parts.size() > 1);
   return call.object(
       {{"route", call.text(kRouteNames[static_cast<int>(choice.route)])},
        {"reason", call.text(choice.reason)},
-       {"bytes", call.number(bytes)},
+       {"bytes", call.number(bytesOf(parts))},
        {"overlapping", Napi::Boolean::New(call.env, !parts.empty() && overlapsItself(parts))}});
 }
 

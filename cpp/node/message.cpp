@@ -5,7 +5,8 @@
 namespace m3d {
 namespace {
 
-enum Tag : uint8_t { kDescriptor, kViews, kFill, kMoved, kSwapped };
+enum Tag : uint8_t { kDescriptor, kViews, kFill, kMoved, kSwapped, kDerived };
+enum ConversionTag : uint8_t { kNoConversion, kNewConversion, kLastConversion };
 constexpr int64_t kSubarray = 0;  // No resource has this number.
 
 constexpr std::array<std::array<const char*, 3>, 2> kOperandFields{
@@ -20,9 +21,9 @@ Message::Message(const Call& call)
       streamId_(nextCount()),
       flags_(nextCount()) {}
 
-inline int64_t Message::next() {
+inline double Message::nextNumber() {
   if (at_ == numbers_.size()) fail(kInvalidArgument, "", "the message is cut short");
-  return toInteger(numbers_[at_++]);
+  return numbers_[at_++];
 }
 
 std::shared_ptr<Batch> Message::readBatch() {
@@ -35,6 +36,10 @@ std::shared_ptr<Batch> Message::readBatch() {
       if (has(kBatch)) error.index = static_cast<int64_t>(index);
       throw;
     }
+  }
+  // The planner must know which buffers a thread may touch while it waits for a disk.
+  for (const auto& memory : batch_->memories) {
+    if (usesFiles_ && isBorrowed(memory.get())) memory->hold();
   }
   return batch_;
 }
@@ -63,15 +68,63 @@ void Message::readRecord(Vector<Copy>& copies) {
   firstPart_.reset();
   readShape(views_);
   views_.swapBytes =
-      tag == kSwapped ? std::bit_floor(std::min(nextCount(), views_.elementBytes)) : 0;
+      tag >= kSwapped ? std::bit_floor(std::min(nextCount(), views_.elementBytes)) : 0;
   readView(views_, kDst, "dst");
-  if (tag == kFill) {
-    const uint64_t low = nextCount();
-    return addViewFill(views_, low | nextCount() << 32, copies);
-  }
+  if (tag == kFill) return addViewFill(views_, readElement(), copies);
   readView(views_, kSrc, "src");
+  if (tag == kDerived) return readDerivation(copies);
   firstPart_ = copies.size();
   addViewCopy(views_, copies);
+}
+
+void Message::readDerivation(Vector<Copy>& copies) {
+  views_.conversion = readConversion();
+  if (views_.conversion != nullptr) {
+    views_.elementBytes = views_.conversion->width(kDst);
+    views_.swapBytes = 0;
+    views_.channels.axis = static_cast<int>(std::clamp<int64_t>(next(), -1, views_.rank - 1));
+    views_.channels.first = next();
+    views_.channels.step = next();
+  }
+  const int64_t mode = next();
+  if (mode < 0) return addViewCopy(views_, copies);
+  Padding padding{static_cast<Padding::Mode>(std::min(mode, int64_t(Padding::Mode::kWrap)))};
+  for (int a = 0; a < views_.rank; ++a) padding.axes[a] = {nextCount(), next(), next()};
+  padding.precedesConversion = next() != 0;
+  padding.value = readElement();
+  addPaddedCopy(views_, padding, copies);
+}
+
+const Conversion* Message::readConversion() {
+  auto& known = batch_->conversions;
+  const int64_t tag = next();
+  if (tag == kNoConversion) return nullptr;
+  if (tag == kLastConversion && !known.empty()) return known.back().get();
+  Conversion conversion;
+  for (const Side side : kSides) {
+    const uint64_t dtype = std::min(nextCount(), uint64_t(kernel::Format::kFloat64));
+    conversion.dtypes[side] = static_cast<kernel::Format>(dtype);
+    conversion.isSwapped[side] = next() != 0;
+  }
+  conversion.low = nextNumber();
+  conversion.high = nextNumber();
+  for (uint64_t left = nextCount(); left > 0; --left) {
+    conversion.channels.push_back({nextNumber(), nextNumber()});
+  }
+  // Copies that share a conversion can be joined, and share a shape in a launch.
+  if (known.empty() || *known.back() != conversion) {
+    known.push_back(makeRecycled<Conversion>(std::move(conversion)));
+  }
+  return known.back().get();
+}
+
+Element Message::readElement() {
+  Element element{};
+  for (uint64_t& word : element) {
+    word = nextCount();
+    word |= nextCount() << 32;
+  }
+  return element;
 }
 
 Copy Message::readDescriptor() {
@@ -92,6 +145,8 @@ Copy Message::readDescriptor() {
 
 void Message::readShape(Views& views) {
   views.elementBytes = std::bit_floor(std::clamp<uint64_t>(nextCount(), 1, 16));
+  views.conversion = nullptr;
+  views.channels = {};
   views.rank = static_cast<int>(std::min<uint64_t>(nextCount(), kMaxViewRank));
   for (int a = 0; a < views.rank; ++a) views.shape[a] = nextCount();
 }
@@ -130,6 +185,13 @@ Operand Message::resolve(int64_t code, Side side, const char* field) {
   if (code >= 0) {
     memory = resources.get<Memory>(code, field);
     bytes = {memory->address, memory->address + memory->size};
+    if (const File* file = memory->file()) {
+      usesFiles_ = true;
+      if (side == kDst && !file->isWritable) {
+        fail(kInvalidArgument, field, field, " is in ", file->path,
+             ", which is open for reading only; open it with mode: 'r+'");
+      }
+    }
   } else {
     const Napi::Value array =
         call_.info[1].As<Napi::Object>().Get(static_cast<uint32_t>(-code - 1));

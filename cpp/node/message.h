@@ -1,6 +1,7 @@
 // Reads the numbers that src-ts/submission/message.ts writes. binding.d.ts gives the format.
 #pragma once
 
+#include "copy/padding.h"
 #include "node/call.h"
 
 namespace m3d {
@@ -21,10 +22,14 @@ class Message {
   void checkOneView();
 
  private:
-  int64_t next();
+  double nextNumber();
+  int64_t next() { return toInteger(nextNumber()); }
   uint64_t nextCount() { return std::max<int64_t>(next(), 0); }
   void readRecord(Vector<Copy>& copies);
   Copy readDescriptor();
+  void readDerivation(Vector<Copy>& copies);
+  const Conversion* readConversion();
+  Element readElement();
   void readShape(Views& views);
   void readView(Views& views, Side side, const char* field);
   Operand readOperand(Side side, const char* field);
@@ -41,6 +46,7 @@ class Message {
   std::shared_ptr<Batch> batch_ = makeRecycled<Batch>();
   // The copies of a batch mostly repeat their neighbours' memory.
   std::array<std::pair<int64_t, Operand>, 2> last_{};
+  bool usesFiles_ = false;
   Views views_;                      // Of the last record that had any.
   std::optional<size_t> firstPart_;  // Of their copy, if a `moved` record may follow.
 };

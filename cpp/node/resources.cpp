@@ -32,7 +32,7 @@ uint64_t Resources::add(Object object, std::shared_ptr<Device> device, uint64_t 
 uint64_t Resources::addPrepared(const std::shared_ptr<const Batch>& batch) {
   const auto prepared = std::make_shared<PreparedBatch>(batch);
   for (const auto& memory : batch->memories) {
-    if (memory->device) preparedWith_[memory.get()].insert(prepared.get());
+    if (memory->allocation) preparedWith_[memory.get()].insert(prepared.get());
   }
   const uint64_t bytes = batch->copies.size() * sizeof(Copy);
   return add(prepared, nullptr, bytes);

@@ -55,11 +55,11 @@ std::shared_ptr<void> Session::keepWhilePinned(Napi::Object buffer,
 
 Napi::Object Session::toJs(const Error& error) const {
   const auto text = [&](const std::string& value) { return Napi::String::New(env, value); };
-  return errorClass_.New({text(error.code), text(error.message),
-                          error.field.empty() ? env.Undefined() : text(error.field),
-                          error.index < 0
-                              ? env.Undefined()
-                              : Napi::Number::New(env, static_cast<double>(error.index))});
+  return errorClass_.New(
+      {text(error.code), text(error.message),
+       error.field.empty() ? env.Undefined() : text(error.field),
+       error.index < 0 ? env.Undefined() : Napi::Number::New(env, static_cast<double>(error.index)),
+       error.path.empty() ? env.Undefined() : text(error.path)});
 }
 
 }  // namespace m3d

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "plan/chunker.h"
 #include "plan/coalesce.h"
 #include "plan/waves.h"
 
@@ -13,6 +14,11 @@ bool sharesHostMemory(const Copy& copy, const Movers& movers) {
     return movers[side] != nullptr && copy.memory[side] != nullptr &&
            copy.memory[side]->isHostVisible();
   });
+}
+
+// A thread that waits for a disk cannot leave borrowed memory in time.
+bool needsBounce(const Copy& copy) {
+  return copy.usesFiles() && std::ranges::any_of(copy.memory, isBorrowed);
 }
 
 std::string describe(const Copy& copy) {
@@ -31,18 +37,18 @@ std::string Command::toString() const {
   std::string text = kRouteNames[size_t(route)];
   if (table) return concat(text, ": table of ", table->tasks(), " blocks, ", bytes, " B");
   const Copy& first = copies.front();
-  if (route == Route::kKernel && bytes <= kMaxLaunchBytes) {
+  if (route == Route::kKernel && bytes <= kMaxLaunchBytes && !first.layout.converts()) {
     text += concat(" (", Launch(first.layout, first.kernelEnds()).toString(), ")");
   }
   text += concat(": ", describe(first));
   return copies.size() == 1 ? text : concat(text, ", and ", copies.size() - 1, " more");
 }
 
-CommandList::CommandList(std::span<const Copy> copies, const Router& router) {
+CommandList::CommandList(std::span<const Copy> copies, const Router& router)
+    : bytes_(bytesOf(copies)) {
   size_t start = 0;
   for (size_t index = 0; index < copies.size(); index += copies[index].parts) {
     const Copy& copy = copies[index];
-    bytes_ += copy.parts * copy.layout.bytes();
     if (copy.parts == 1 && !copy.overlapsItself()) continue;
     addSequence(copies.subspan(start, index - start), router);
     const auto parts = copies.subspan(index, copy.parts);
@@ -55,7 +61,7 @@ CommandList::CommandList(std::span<const Copy> copies, const Router& router) {
 CommandList CommandList::ofIndependent(std::span<const Copy> copies, const Router& router) {
   CommandList list;
   list.addWave(copies, router);
-  for (const Command& command : list.commands_) list.bytes_ += command.bytes;
+  list.bytes_ = bytesOf(copies);
   return list;
 }
 
@@ -67,17 +73,33 @@ void CommandList::addSequence(std::span<const Copy> copies, const Router& router
 }
 
 void CommandList::addOverlapping(std::span<const Copy> parts, const Router& router) {
-  const Copy& copy = parts.front();
-  const uint64_t bytes = copy.layout.bytes();
+  const Copy& copy = *std::ranges::find_if_not(parts, &Copy::isFill);
   const Movers movers = Router{router.backend, router.deviceOnly, {}}.choose(copy, false).movers;
   // The buffer is on the device if a queue can reach both sides.
   Memory& buffer =
-      scratchOn(movers[kSrc] == movers[kDst] ? movers[kDst] : nullptr, copy, parts.size() * bytes);
+      scratchOn(movers[kSrc] == movers[kDst] ? movers[kDst] : nullptr, copy, bytesOf(parts));
   for (const Side side : kSides) {
     Vector<Copy> halves;
     halves.reserve(parts.size());
-    for (const Copy& part : parts) halves.push_back(part.via(side, buffer, halves.size() * bytes));
+    uint64_t address = 0;
+    for (const Copy& part : parts) {
+      if (!part.isFill()) halves.push_back(part.via(side, buffer, address));
+      if (part.isFill() && side == kDst) halves.push_back(part);
+      address += part.layout.bytes();
+    }
     addWave(halves, router, true);
+  }
+}
+
+// Each chunk goes into scratch memory and out of it again.
+void CommandList::addBounced(std::span<const Copy> copies, const Router& router) {
+  const uint64_t limit =
+      std::bit_floor(std::max(tuning::fileBounceBytes(), Chunker::kLeastTileShare));
+  const Side inFile = copies.front().is(kSrc, Kind::kFile) ? kSrc : kDst;
+  for (Chunker chunker(copies, inFile, limit); !chunker.done();) {
+    const Chunk chunk = chunker.next(limit);
+    Memory& buffer = scratchOn(nullptr, copies.front(), chunk.bytes);
+    for (const Side side : kSides) addWave(chunk.via(side, buffer, 0), router, true);
   }
 }
 
@@ -97,25 +119,33 @@ void CommandList::addWave(std::span<const Copy> wave, const Router& router, bool
   const bool batched = wave.size() > 1;
   // A table holds addresses, and that of the scratch memory is not known yet.
   const bool sharesLaunches = batched && !usesScratch;
-  uint64_t waveBytes = 0;
-  for (const Copy& copy : wave) waveBytes += copy.layout.bytes();
+  const uint64_t waveBytes = bytesOf(wave);
 
   const size_t first = commands_.size();
   Vector<size_t> open;  // The commands that can take more copies.
+  Vector<Copy> bounced;
   for (const Copy& copy : wave) {
+    if (needsBounce(copy)) {
+      bounced.push_back(copy);
+      continue;
+    }
+    const bool usesFiles = copy.usesFiles();
     const Choice choice = router.choose(copy, sharesLaunches);
     const uint64_t bytes = copy.layout.bytes();
-    const bool tabled =
-        sharesLaunches && choice.route == Route::kKernel && bytes <= tuning::batchedBytes();
+    const bool tabled = sharesLaunches && choice.route == Route::kKernel &&
+                        bytes <= tuning::batchedBytes() &&
+                        copy.layout.channels() <= LaunchTable::kMostChannels;
     const bool shares = tabled || (batched && usesHostThreads(choice.route));
     const auto fits = [&](size_t index) {
-      return shares && commands_[index].route == choice.route &&
-             commands_[index].movers == choice.movers;
+      const Command& command = commands_[index];
+      return shares && command.route == choice.route && command.movers == choice.movers &&
+             command.usesFiles == usesFiles &&
+             (!tabled || command.table->converts() == copy.layout.converts());
     };
     const auto found = std::ranges::find_if(open, fits);
     const size_t index = found != open.end() ? *found : commands_.size();
     if (index == commands_.size()) {
-      commands_.push_back({choice.route, choice.movers});
+      commands_.push_back({.route = choice.route, .movers = choice.movers, .usesFiles = usesFiles});
       if (tabled) commands_.back().table = std::make_unique<LaunchTable>(waveBytes);
       if (shares) open.push_back(index);
     }
@@ -124,7 +154,7 @@ void CommandList::addWave(std::span<const Copy> wave, const Router& router, bool
     command.bytes += bytes;
     command.sharesHostMemory |= sharesHostMemory(copy, choice.movers);
     if (tabled) {
-      command.table->add(copy.layout, copy.kernelEnds());
+      command.table->add(copy.layout, copy.kernelEnds(), copy.conversion);
       if (command.table->isFull()) std::erase(open, index);
     } else {
       command.copies.push_back(copy);
@@ -139,6 +169,7 @@ void CommandList::addWave(std::span<const Copy> wave, const Router& router, bool
       usesOtherBackends_ |= mover != nullptr && mover != router.backend;
     }
   }
+  if (!bounced.empty()) addBounced(bounced, router);
 }
 
 std::string CommandList::toString() const {

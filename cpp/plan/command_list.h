@@ -31,6 +31,7 @@ struct Command {
   uint64_t bytes = 0;
   // Whether a queue touches memory of the caller's that host threads can touch too.
   bool sharesHostMemory = false;
+  bool usesFiles = false;  // Each of its copies does, or none.
 };
 
 // The buffer in the middle of overlapping copies, which take turns in it. Commands name a stand-in
@@ -50,7 +51,8 @@ class CommandList {
 
   std::span<const Command> commands() const { return commands_; }
   std::span<const Scratch> scratch() const { return scratch_; }
-  // The size of the copies. An overlapping one counts once.
+  // The size of the copies. An overlapping one counts once, and a converting one by its narrower
+  // side.
   uint64_t bytes() const { return bytes_; }
   uint64_t hostBytes() const { return hostBytes_; }
   uint64_t tableBytes() const { return tableBytes_; }
@@ -65,6 +67,7 @@ class CommandList {
   void addSequence(std::span<const Copy> copies, const Router& router);
   void addOverlapping(std::span<const Copy> parts, const Router& router);
   void addWave(std::span<const Copy> wave, const Router& router, bool usesScratch = false);
+  void addBounced(std::span<const Copy> copies, const Router& router);
   Memory& scratchOn(const Backend* backend, const Copy& copy, uint64_t bytes);
 
   Vector<Command> commands_;

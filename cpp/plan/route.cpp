@@ -27,6 +27,10 @@ struct Reasoned {
 
 Reasoned overLink(const Copy& copy, Side pinned, bool deviceOnly) {
   const Layout& layout = copy.layout;
+  if (!deviceOnly && layout.rowBytes(pinned) > layout.run &&
+      layout.bytes() >= tuning::narrowedPinnedBytes()) {
+    return {Route::kStaged, "host threads convert, so that the narrower dtype crosses the link"};
+  }
   const bool pitched = asPitched(copy).has_value();
   const uint64_t row = layout.alone(pinned).run;
   // A kernel is as good as the copy engine on many such rows, and quicker to start on them.
@@ -47,6 +51,7 @@ Reasoned overLink(const Copy& copy, Side pinned, bool deviceOnly) {
   } else if (pitched && row == layout.run && !scattersLines) {
     return {Route::kDirect, "each row crosses the link by itself, whoever moves it"};
   }
+  if (layout.converts()) return {Route::kKernel, "a kernel converts as it crosses the link"};
   return {Route::kKernel, "the copy engine is slow on thin, ragged or strided rows"};
 }
 
@@ -76,6 +81,9 @@ Reasoned chooseOn(const Router& router, const Copy& copy, bool batched) {
   if (allOnHost && !(reachable && deviceOnly)) {
     return {Route::kHost, "the host can reach both sides"};
   }
+  if (copy.usesFiles()) {
+    return {Route::kStaged, "a file goes through pinned slots, on many threads"};
+  }
   if (!reachable) {
     return {Route::kStaged, "pageable memory goes through pinned slots, on many threads"};
   }
@@ -96,7 +104,7 @@ Reasoned chooseOn(const Router& router, const Copy& copy, bool batched) {
 
 std::optional<PitchedCopy> asPitched(const Copy& copy) {
   const Layout& layout = copy.layout;
-  if (copy.isFill() || layout.rank > 2) return std::nullopt;
+  if (copy.isFill() || layout.converts() || layout.rank > 2) return std::nullopt;
   // Between arrays, the driver wants elements of one size.
   if (copy.is(kSrc, Kind::kArray) && copy.is(kDst, Kind::kArray)) {
     return std::nullopt;

@@ -213,4 +213,9 @@ Vector<std::span<const Copy>> waves(std::span<const Copy> copies) {
   return result;
 }
 
+bool overlapsItself(std::span<const Copy> parts) {
+  if (parts.size() > 1 && !hullsMeet(parts)) return false;
+  return std::ranges::any_of(parts, &Copy::overlapsItself) || waves(parts).size() > 1;
+}
+
 }  // namespace m3d

@@ -1,9 +1,11 @@
-// Copies between host addresses, which do not depend on each other, as pieces for threads to share.
+// Copies between host addresses or files, which do not depend on each other, as pieces for threads
+// to share.
 #pragma once
 
 #include "copy/copy.h"
 #include "geometry/tiling.h"
 #include "host/copy.h"
+#include "host/file_queue.h"
 #include "runtime/host_queue.h"
 
 namespace m3d {
@@ -18,8 +20,9 @@ class HostCopy {
   Vector<const Memory*> memories() const;
 
   void runHere() const;
-  // The job refers to this object.
+  // These jobs refer to this object. Copies with files can only be posted to a FileQueue.
   HostJob::Spec asJob(uint64_t threads);
+  uint64_t postTo(FileQueue& queue);
 
  private:
   struct Part {
@@ -27,6 +30,9 @@ class HostCopy {
     uint64_t end;  // Counts the pieces of earlier parts too.
   };
 
+  // Returns the number of all pieces so far.
+  uint64_t addPieces(const Layout& layout, uint64_t pieceBytes);
+  std::pair<const Copy&, Layout> pieceAt(uint64_t index) const;
   void move(const Copy& copy, const Layout& piece) const;
 
   const Vector<Copy> copies_;

@@ -52,9 +52,6 @@ class HostJob {
   std::optional<Error> error_;
 };
 
-inline bool isBorrowed(const Memory* memory) {
-  return memory != nullptr && memory->tenure == Tenure::kBorrowed;
-}
 // For the JavaScript thread: why borrowed memory among these must not be touched, if it must not.
 std::optional<Error> borrowingError(const Vector<const Memory*>& memories);
 

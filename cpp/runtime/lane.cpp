@@ -17,15 +17,28 @@ auto Lane::noting(Call call) {
 void Lane::issue(const Copy& copy, Route route) {
   noting([&] {
     if (route == Route::kDirect) return queue_->copy(asPitched(copy).value());
-    const KernelEnds ends = copy.kernelEnds();
-    if (copy.layout.bytes() <= kMaxLaunchBytes) return queue_->launch(Launch(copy.layout, ends));
+    if (copy.layout.bytes() <= kMaxLaunchBytes) return launch(copy, copy.layout);
     const Tiling parts(copy.layout, kMaxLaunchBytes);
     for (uint64_t index = 0; index < parts.count(); ++index) {
       Layout part = parts.tile(index);
       part.normalize(kDst);
-      queue_->launch(Launch(part, ends));
+      launch(copy, part);
     }
   });
+}
+
+void Lane::launch(const Copy& copy, const Layout& part) {
+  const uint64_t channels = part.channels();
+  if (channels <= kernel::kMaxChannels) {
+    return queue_->launch(Launch(part, copy.kernelEnds(), copy.conversion));
+  }
+  for (uint64_t first = 0; first < channels; first += kernel::kMaxChannels) {
+    Layout some = part;
+    some.narrow(part.elements.channelAxis, first,
+                std::min<uint64_t>(channels - first, kernel::kMaxChannels));
+    some.normalize(kDst);
+    launch(copy, some);
+  }
 }
 
 void Lane::launch(const LaunchTable& table, uint64_t address) {

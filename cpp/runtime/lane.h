@@ -34,6 +34,7 @@ class Lane {
  private:
   template <class Call>
   auto noting(Call call);
+  void launch(const Copy& copy, const Layout& part);
 
   std::unique_ptr<Queue> queue_;
   std::vector<std::shared_ptr<Fence>> spareFences_;

@@ -23,6 +23,12 @@ void adviseIfDense(const Copy& copy, Range range) {
   if (copy.layout.bytes() >= (end - begin) / 2) adviseHugePages(begin, end);
 }
 
+// The side that a chunk walks in address order: a file's, or else the host's.
+Side orderOf(const Command& command, const std::array<Lane*, 2>& lanes) {
+  if (command.usesFiles) return command.copies.front().is(kDst, Kind::kFile) ? kDst : kSrc;
+  return lanes[kSrc] == nullptr && lanes[kDst] != nullptr ? kSrc : kDst;
+}
+
 }  // namespace
 
 Transfer::Transfer(const Command& command, const Work& work, std::array<Lane*, 2> lanes,
@@ -32,9 +38,7 @@ Transfer::Transfer(const Command& command, const Work& work, std::array<Lane*, 2
       context_(context),
       bound_(bindAll(command, work)),
       chunkBytes_(chunkBytes()),
-      // The host's side is walked in address order.
-      chunker_(bound_.empty() ? command.copies : bound_,
-               lanes[kSrc] == nullptr && lanes[kDst] != nullptr ? kSrc : kDst, chunkBytes_),
+      chunker_(bound_.empty() ? command.copies : bound_, orderOf(command, lanes), chunkBytes_),
       claim_(context.priority, context.stream) {
   if (lanes_[kDst] == nullptr) {
     for (const Copy& copy : bound_.empty() ? command.copies : bound_) {
@@ -47,6 +51,10 @@ Transfer::Transfer(const Command& command, const Work& work, std::array<Lane*, 2
       prefault_.emplace(target, context.threads, context.hostQueue, context.priority,
                         context.stream);
     }
+  }
+  if (command.usesFiles) {
+    const uint64_t most = orderOf(command, lanes) == kDst ? tuning::fileWriteThreads() : UINT64_MAX;
+    files_.emplace(std::clamp<uint64_t>(most, 1, context.threads));
   }
   context_.hostQueue.governor.transferStarted();
 }
@@ -80,10 +88,12 @@ Store Transfer::store() const {
 }
 
 bool Transfer::issued() const {
-  return cancelled_ || (chunker_.done() && (command.isDownload() || sent_ == chunks_.size()));
+  if (cancelled_) return !waitsForFiles();
+  return chunker_.done() && (command.isDownload() || sent_ == chunks_.size());
 }
 
 bool Transfer::polls() const {
+  if (files_ && sent_ < onHost_) return true;
   return sent_ > 0 || (onHost_ < chunks_.size() && hostHasRoom() && !waitsForPages_);
 }
 
@@ -104,6 +114,7 @@ bool Transfer::advance(Driver driver, bool mayUnpack) {
 void Transfer::cancel() {
   cancelled_ = true;
   prefault_.reset();
+  if (files_) files_->cancel();
   // Newest first, or the threads of one chunk would move on to the next.
   while (onHost_ > sent_) chunks_[--onHost_]->job.reset();
   sent_ = onHost_ = chunks_.size();
@@ -114,6 +125,7 @@ bool Transfer::retireSent() {
   const auto hasPassed = [&](Side side) {
     return lanes_[side] == nullptr || lanes_[side]->hasPassed(chunks_.front()->fences[side]);
   };
+  if (cancelled_ && waitsForFiles()) return false;
   bool moved = false;
   for (; sent_ > 0 && std::ranges::all_of(kSides, hasPassed); --sent_, --onHost_) {
     chunks_.erase(chunks_.begin());
@@ -127,8 +139,9 @@ bool Transfer::sendCopied() {
   for (; sent_ < onHost_; moved = true) {
     StagedChunk& staged = *chunks_[sent_];
     if (staged.job && !staged.job->done()) break;
-    if (staged.job && staged.job->error()) {
-      error_ = staged.job->error();
+    if (staged.fileJob && !files_->hasEnded(*staged.fileJob)) break;
+    if (auto error = staged.job ? staged.job->error() : files_ ? files_->error() : std::nullopt) {
+      error_ = std::move(error);
       cancel();
       return true;
     }
@@ -186,6 +199,10 @@ bool Transfer::startHostStage(Driver driver) {
 
   HostCopy& copy = staged.hostCopy.emplace(hostCopies(staged), store());
   ++onHost_;
+  if (files_) {
+    staged.fileJob = copy.postTo(*files_);
+    return true;
+  }
   if (copy.cost() <= tuning::inlineBytes() && command.bytes <= tuning::inlineBytes()) {
     const auto memories = copy.memories();
     if (driver == Driver::kJavaScript || std::ranges::none_of(memories, isBorrowed)) {

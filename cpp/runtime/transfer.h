@@ -6,7 +6,8 @@
 //   between devices   device -> slot       slot -> other slot      other slot -> other device
 //   on the host                            source -> destination
 //
-// Devices fetch and send while host threads work on other chunks. Chunks end in order.
+// Devices fetch and send while host threads work on other chunks. Chunks end in order. Where the
+// source or the destination is a file, the host stage runs on a FileQueue, not on the thread pool.
 #pragma once
 
 #include "plan/chunker.h"
@@ -33,19 +34,19 @@ class Transfer {
   // A download writes its destination only if `mayUnpack`. True if anything moved. Throws if a
   // device fails.
   bool advance(Driver driver, bool mayUnpack);
-  // Stops the host threads and starts nothing more. It is done once the devices are.
+  // Stops the host threads and starts nothing more. It is done once the devices and disks are.
   void cancel();
 
   // Whether the devices have all their work, so that later commands may follow it.
   bool issued() const;
   bool isAllOnHost() const { return !hasMore() && onHost_ == chunks_.size(); }
   bool done() const { return !hasMore() && chunks_.empty(); }
-  // Whether it waits for a fence. Anything else that it waits for wakes the stream.
+  // Whether it waits for a fence or a file. Anything else that it waits for wakes the stream.
   bool polls() const;
   const std::array<Lane*, 2>& lanes() const { return lanes_; }
   // The host addresses that a download or host copy writes.
   Range written() const { return written_; }
-  // Set if it cancelled itself, because JavaScript took a borrowed buffer away.
+  // Set if it cancelled itself, because a file failed or JavaScript took a borrowed buffer away.
   const std::optional<Error>& error() const { return error_; }
 
   const Command& command;
@@ -56,11 +57,13 @@ class Transfer {
     std::array<std::unique_ptr<Staging::Slot>, 2> slots;  // Of each lane.
     std::array<std::shared_ptr<Fence>, 2> fences;         // Behind the fetch, and the send.
     std::optional<HostCopy> hostCopy;
+    std::optional<uint64_t> fileJob;
     std::optional<HostJob> job;  // Last, so that its threads leave before the rest goes.
   };
 
   bool hasMore() const { return !cancelled_ && !chunker_.done(); }
   bool hostHasRoom() const { return onHost_ - sent_ < tuning::chunksAtOnce(); }
+  bool waitsForFiles() const { return files_ && !files_->isIdle(); }
   uint64_t chunkBytes() const;
   Store store() const;
 
@@ -90,6 +93,7 @@ class Transfer {
   bool waitsForPages_ = false;
   bool cancelled_ = false;
   std::optional<Error> error_;
+  std::optional<FileQueue> files_;  // Last, so that its threads leave before the rest goes.
 };
 
 }  // namespace m3d

@@ -14,11 +14,12 @@ import {
   submitSync,
 } from '../submission/submit';
 import type { ArrayObject, Spelled, ViewData } from '../submission/view-like';
-import type { ViewOf } from '../views/types';
+import type { DerivedView } from '../views/derived';
+import type { SourceView, ViewOf } from '../views/types';
 import { type Descriptor, writeDescriptor } from './descriptor';
 
 export type BatchItem<N extends string = DTypeName> =
-  { dst: ArrayObject<ViewData, N>; src: ArrayObject<ViewData, N> } | Descriptor;
+  { dst: ArrayObject<ViewData, N>; src: ArrayObject<ViewData, N> | DerivedView } | Descriptor;
 
 const MAX_BATCH = 2 ** 20;
 
@@ -49,7 +50,7 @@ export function writeBatch(message: Message, items: readonly BatchItem<string>[]
     }
   } catch (error) {
     throw error instanceof CudaError
-      ? new CudaError(error.code, error.message, error.field, index)
+      ? new CudaError(error.code, error.message, error.field, index, error.path)
       : error;
   }
 }
@@ -67,7 +68,7 @@ const RUN_SYNC: typeof RUN = { name: 'runSync', write: RUN.write };
 /** Shapes and dtypes must match. Overlapping views behave as if the whole source was read first. */
 export function copy<D extends DType, N extends string = DTypeName, M extends string = DTypeName>(
   destination: ViewOf<D, Spelled<N>>,
-  source: ViewOf<NoInfer<D>, Spelled<M>>,
+  source: SourceView<NoInfer<D>, Spelled<M>>,
   options?: CopyOptions,
 ): Promise<void> {
   return submit(COPY, destination, source, options);
@@ -79,7 +80,7 @@ export function copySync<
   M extends string = DTypeName,
 >(
   destination: ViewOf<D, Spelled<N>>,
-  source: ViewOf<NoInfer<D>, Spelled<M>>,
+  source: SourceView<NoInfer<D>, Spelled<M>>,
   options?: SyncOptions,
 ): void {
   submitSync(COPY_SYNC, destination, source, options);
@@ -118,7 +119,7 @@ export function prepare<N extends string>(items: readonly BatchItem<Spelled<N>>[
 /** The route that `copy` would take, and why. */
 export function explain<N extends string, M extends string>(
   destination: ArrayObject<ViewData, Spelled<N>>,
-  source: ArrayObject<ViewData, Spelled<M>>,
+  source: ArrayObject<ViewData, Spelled<M>> | DerivedView,
 ): Explanation {
   return withMessage((message) => writeViews(message, destination, source), native.explain);
 }

@@ -1,5 +1,6 @@
 import { count, fields, optionalCount } from '../base/check';
 import { CudaError, invalid } from '../base/errors';
+import type { FileMemory } from '../files/file';
 import type { HostMemory, Memory } from '../resources/memory';
 import { DESCRIPTOR, type Message } from '../submission/message';
 import { type HostBytes, toOperand } from '../submission/operand';
@@ -27,8 +28,8 @@ export interface Descriptor {
   srcLOD?: 0;
   /** Which of the three operand fields counts. Omitted, it follows from the one that is given. */
   srcMemoryType?: MemoryType;
-  /** The source for `HOST`: any typed array or buffer, or pinned or managed memory. */
-  srcHost?: HostBytes | HostMemory | null;
+  /** The source for `HOST`: any typed array or buffer, pinned or managed memory, or a file. */
+  srcHost?: HostBytes | HostMemory | FileMemory | null;
   /** The source for `DEVICE` and `UNIFIED`: device or managed memory; with `UNIFIED`, pinned too. */
   srcDevice?: Memory | null;
   /** The source for `ARRAY`. */
@@ -56,8 +57,8 @@ export interface Descriptor {
   dstLOD?: 0;
   /** Which of the three operand fields counts. Omitted, it follows from the one that is given. */
   dstMemoryType?: MemoryType;
-  /** The destination for `HOST`: any typed array or buffer, or pinned or managed memory. */
-  dstHost?: HostBytes | HostMemory | null;
+  /** The destination for `HOST`: any typed array or buffer, pinned or managed memory, or a file. */
+  dstHost?: HostBytes | HostMemory | FileMemory | null;
   /** The destination for `DEVICE` and `UNIFIED`: device or managed memory; with `UNIFIED`, pinned too. */
   dstDevice?: Memory | null;
   /** The destination for `ARRAY`. */

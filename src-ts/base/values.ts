@@ -102,24 +102,28 @@ export function encodeAll(
   return array;
 }
 
-/** The 32-bit words of one element as it lies in memory: two, or four for a complex128. */
-export function elementWords(type: ElementType, value: unknown): number[] {
+// Reused, since a new buffer would cost a batch's item more than all the rest of it.
+const element = new ArrayBuffer(16);
+const words = new Uint32Array(element);
+
+/** One element as it lies in memory, in four 32-bit words. */
+export function elementWords(type: ElementType, value: unknown, field = 'value'): number[] {
   const { expected, encode } = encoderOf(type);
   const isPair = type.scalars === 2 && Array.isArray(value) && value.length === 2;
   const parts = (isPair ? [value[0], value[1]] : [value, 0].slice(0, type.scalars)).map(encode);
   if (parts.includes(undefined))
     throw invalid(
-      'value',
+      field,
       type.scalars === 2 ? `${expected}, or [real, imaginary]` : expected,
       value,
     );
-  const buffer = new ArrayBuffer(Math.max(type.bytes, 8));
-  const scalars = new type.holder(buffer);
+  words.fill(0);
+  const scalars = new type.holder(element);
   const scalarBytes = type.bytes / type.scalars;
   for (const [index, part] of parts.entries()) {
     scalars[index] = part as number | bigint;
     if (type.byteOrder === 'big')
-      new Uint8Array(buffer, index * scalarBytes, scalarBytes).reverse();
+      new Uint8Array(element, index * scalarBytes, scalarBytes).reverse();
   }
-  return [...new Uint32Array(buffer)];
+  return [words[0], words[1], words[2], words[3]];
 }

@@ -2,10 +2,10 @@ import { constants } from 'node:buffer';
 import { randomUUID } from 'node:crypto';
 import type { Id } from '../../binding';
 import { native } from '../addon/native';
-import { count } from '../base/check';
-import { CudaError, unsupported } from '../base/errors';
+import { unsupported } from '../base/errors';
 import { encodeIpc } from './ipc';
-import { DeviceResource, type OwningDevice, releaseWith } from './resource';
+import { type OwningDevice, releaseWith } from './resource';
+import { Storage } from './storage';
 import { encodeToken, type Shared, type ViewFields } from './token';
 
 const DETACHED = new Uint8Array(1);
@@ -21,27 +21,24 @@ export interface Placement {
   paddedPitch?: number;
 }
 
-/** Anything of this library that holds bytes. */
-export abstract class Storage extends DeviceResource {
-  readonly byteLength: number;
-  /** @internal */
-  readonly start: number | undefined;
+/** Memory or an array of a device. */
+export abstract class DeviceStorage extends Storage {
+  readonly device: OwningDevice;
 
   /** @internal */
   constructor(id: Id, device: OwningDevice, byteLength: number, { start, owner }: Placement = {}) {
-    super(id, device, owner);
-    this.start = start;
-    this.byteLength = byteLength;
+    super(id, owner ?? device, byteLength, start);
+    this.device = device;
   }
 
   /** @internal */
   protected override summary(): string {
-    return `${this.byteLength} bytes on ${super.summary()}`;
+    return `${this.byteLength} bytes on ${this.device.label}`;
   }
 }
 
 /** Linear memory. */
-export class Memory extends Storage {
+export class Memory extends DeviceStorage {
   readonly #owner: Memory;
   readonly #paddedPitch: number;
   #key: string | undefined;
@@ -98,20 +95,9 @@ export class Memory extends Storage {
 
   /** @internal Checks the range of a subarray. */
   protected place(byteOffset: number, byteLength: number | undefined): [number, Placement] {
-    if (this.disposed) throw new CudaError('ERR_DISPOSED', 'the memory has been disposed of');
-    const rest = this.byteLength - count(byteOffset, 'byteOffset');
-    const length = byteLength === undefined ? rest : count(byteLength, 'byteLength');
-    if (rest < 0 || length > rest) {
-      const [field, value, most] =
-        rest < 0 ? ['byteOffset', byteOffset, this.byteLength] : ['byteLength', length, rest];
-      throw new CudaError(
-        'ERR_OUT_OF_BOUNDS',
-        `${field} is ${value}, which leaves the memory's ${this.byteLength} bytes; give at most ${most}`,
-        field,
-      );
-    }
+    const [start, length] = this.partAt(byteOffset, byteLength);
     const paddedPitch = length > this.#paddedPitch ? this.#paddedPitch : 0;
-    return [length, { start: (this.start ?? 0) + byteOffset, owner: this.#owner, paddedPitch }];
+    return [length, { start, owner: this.#owner, paddedPitch }];
   }
 }
 

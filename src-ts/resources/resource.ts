@@ -72,8 +72,8 @@ export abstract class DeviceResource extends Resource {
   readonly device: OwningDevice;
 
   /** @internal */
-  constructor(id: Id, device: OwningDevice, parent: Resource = device) {
-    super(id, parent);
+  constructor(id: Id, device: OwningDevice) {
+    super(id, device);
     this.device = device;
   }
 

@@ -1,7 +1,7 @@
 // Writes the numbers that carry copies to the addon. binding.d.ts gives the format.
 
 import type { ElementType } from '../base/dtype';
-import { Storage } from '../resources/memory';
+import { Storage } from '../resources/storage';
 import type { Operand } from './operand';
 
 export const SYNC = 1;
@@ -14,6 +14,7 @@ export const VIEWS = 1;
 export const FILL = 2;
 export const MOVED = 3;
 export const SWAPPED = 4;
+export const DERIVED = 5;
 
 const SUBARRAY = 0;
 const HEADER = 3;
@@ -39,6 +40,8 @@ export class Message {
   /** The views of the last full record, while the records since have only moved them. */
   lastDst: WrittenView | undefined;
   lastSrc: WrittenView | undefined;
+  /** The last conversion that was written in full, and the types on its two sides. */
+  lastConversion: readonly [readonly number[], ElementType, ElementType] | undefined;
   #length = HEADER;
   #records = 0;
 
@@ -52,7 +55,7 @@ export class Message {
   giveBack(): void {
     this.#length = HEADER;
     this.#records = this.flags = 0;
-    this.lastDst = this.lastSrc = undefined;
+    this.lastDst = this.lastSrc = this.lastConversion = undefined;
     if (this.arrays.length > 0) this.arrays = [];
     if (this.numbers.length <= LARGEST_KEPT) spare = this;
   }
@@ -61,8 +64,12 @@ export class Message {
     if (tag !== MOVED) this.lastDst = this.lastSrc = undefined;
     this.#records++;
     this.push(tag);
-    if (this.#length + LONGEST_RECORD <= this.numbers.length) return;
-    const larger = new Float64Array(this.numbers.length * 2);
+    this.makeRoom(LONGEST_RECORD);
+  }
+
+  makeRoom(count: number): void {
+    if (this.#length + count <= this.numbers.length) return;
+    const larger = new Float64Array(2 * (this.#length + count));
     larger.set(this.numbers);
     this.numbers = larger;
     this.#buffer = larger.buffer;
@@ -88,6 +95,12 @@ export class Message {
     if (!(operand instanceof Storage)) this.push(this.#codeOf(operand));
     else if (operand.start === undefined) this.push(operand.id);
     else this.pushAll([SUBARRAY, operand.id, operand.start, operand.byteLength]);
+  }
+
+  pushView(operand: Operand, offset: number, steps: readonly number[]): void {
+    this.pushOperand(operand);
+    this.push(offset);
+    this.pushAll(steps);
   }
 
   #codeOf(operand: ArrayBufferView): number {

@@ -1,7 +1,7 @@
 import { types } from 'node:util';
 import { type ElementType, elementType, elementTypeOf } from '../base/dtype';
 import { CudaError, invalid } from '../base/errors';
-import { Storage } from '../resources/memory';
+import { Storage } from '../resources/storage';
 
 /** Host bytes in any of JavaScript's forms. */
 export type HostBytes = ArrayBufferView | ArrayBufferLike;

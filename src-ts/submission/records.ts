@@ -1,10 +1,11 @@
 // Writes views into messages.
 import { areEqual } from '../base/axes';
-import { elementType, swapBytes } from '../base/dtype';
+import { swapBytes } from '../base/dtype';
 import { CudaError } from '../base/errors';
 import { elementWords } from '../base/values';
+import { Derived, writeDerived } from './derivation';
 import { FILL, type Message, MOVED, SWAPPED, VIEWS, type WrittenView } from './message';
-import { Strided, toStrided } from './strided';
+import { type Shaped, Strided, toStrided } from './strided';
 
 function writeShape(message: Message, view: Strided): void {
   message.push(view.type.bytes);
@@ -13,9 +14,7 @@ function writeShape(message: Message, view: Strided): void {
 }
 
 function writeView(message: Message, view: Strided): void {
-  message.pushOperand(view.operand);
-  message.push(view.offset);
-  message.pushAll(view.steps);
+  message.pushView(view.operand, view.offset, view.steps);
 }
 
 export function checkWritable({ whyReadOnly }: Strided, field: string): void {
@@ -23,11 +22,20 @@ export function checkWritable({ whyReadOnly }: Strided, field: string): void {
     throw new CudaError('ERR_INVALID_ARGUMENT', `${field} ${whyReadOnly}`, field);
 }
 
-function checkMatch(dst: Strided, src: Strided): void {
+export function refuseDerived(destination: unknown, field: string): void {
+  if (!(destination instanceof Derived)) return;
+  throw new CudaError(
+    'ERR_INVALID_ARGUMENT',
+    `${field} is converted or padded, and so can only be a source; call convert() or box() on the other side`,
+    field,
+  );
+}
+
+function checkMatch(dst: Shaped, src: Shaped): void {
   if (dst.type.name !== src.type.name) {
     throw new CudaError(
       'ERR_INVALID_ARGUMENT',
-      `dst is ${dst.type.name} but src is ${src.type.name}; nothing is converted, so give both one dtype`,
+      `dst is ${dst.type.name} but src is ${src.type.name}; give both one dtype, or call convert('${dst.type.name}') on a view of src`,
       'dtype',
     );
   }
@@ -56,8 +64,14 @@ function isMoved(view: Strided, from: WrittenView | undefined): boolean {
 }
 
 export function writeViews(message: Message, destination: unknown, source: unknown): undefined {
-  const dst = toStrided(destination, 'dst', source instanceof Strided ? source : undefined);
+  const isView = source instanceof Strided || source instanceof Derived;
+  if (!(destination instanceof Strided)) refuseDerived(destination, 'dst');
+  const dst = toStrided(destination, 'dst', isView ? source : undefined);
   checkWritable(dst, 'dst');
+  if (isView && !(source instanceof Strided)) {
+    checkMatch(dst, source);
+    return writeDerived(message, dst, source.derivation);
+  }
   const src = toStrided(source, 'src', dst);
   if (isMoved(dst, message.lastDst) && isMoved(src, message.lastSrc)) {
     message.startRecord(MOVED);
@@ -86,22 +100,6 @@ export function writeOneView(message: Message, view: Strided, tag = VIEWS): void
 export function writeFill(message: Message, dst: Strided, value: unknown): undefined {
   checkWritable(dst, 'dst');
   const words = elementWords(dst.type, value);
-  const fill = (view: Strided, pattern: number[]) => {
-    writeOneView(message, view, FILL);
-    message.pushAll(pattern);
-  };
-  if (words.length === 2) return void fill(dst, words);
-  // A pattern has 8 bytes, so the halves of a complex128 are filled one by one unless they are equal.
-  if (words[0] === words[2] && words[1] === words[3]) return void fill(dst, words.slice(2));
-  const steps = dst.steps.map((step, axis) => (dst.sizes[axis] > 1 ? 2 * step : 0));
-  for (const half of [0, 1]) {
-    const halves = new Strided(
-      dst.operand,
-      elementType('float64'),
-      dst.sizes,
-      steps,
-      2 * dst.offset + half,
-    );
-    fill(halves, words.slice(2 * half, 2 * half + 2));
-  }
+  writeOneView(message, dst, FILL);
+  message.pushAll(words);
 }

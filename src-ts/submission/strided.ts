@@ -3,7 +3,8 @@ import { areEqual, denseStride, sizeOf } from '../base/axes';
 import { type ElementType, elementType, elementTypeOf, holds } from '../base/dtype';
 import { CudaError, invalid } from '../base/errors';
 import { encodeAll } from '../base/values';
-import { Memory, Storage } from '../resources/memory';
+import { Memory } from '../resources/memory';
+import { Storage } from '../resources/storage';
 import { isHostBytes, type Operand, toBytes, toOperand, wrappedTypeOf } from './operand';
 import { contradiction, type Description, describe } from './view-like';
 
@@ -20,6 +21,11 @@ export class Strided {
     /** @internal Why it cannot be a destination, and the mend. */
     readonly whyReadOnly?: string,
   ) {}
+}
+
+export interface Shaped {
+  readonly type: ElementType;
+  readonly sizes: readonly number[];
 }
 
 const READ_ONLY = 'is marked as read-only; pass an array that may be written';
@@ -78,12 +84,12 @@ export function locate(operand: Operand, byteOffset: number, type: ElementType):
   const offset = Math.floor(byteOffset / type.bytes);
   const shift = Math.min(byteOffset - offset * type.bytes, operand.byteLength);
   if (shift === 0) return [operand, offset];
-  if (operand instanceof Memory) return [operand.subarray(shift), offset];
-  if (!(operand instanceof Storage)) return [toBytes(operand, 'data').subarray(shift), offset];
+  const bytes = operand instanceof Storage ? operand : toBytes(operand, 'data');
+  if ('subarray' in bytes) return [(bytes as Memory | Uint8Array).subarray(shift), offset];
   throw invalid('byteOffset', `a multiple of ${type.bytes} in a CUDA array`, byteOffset);
 }
 
-function fromDescription(description: Description, peer: Strided | undefined): Strided {
+function fromDescription(description: Description, peer: Shaped | undefined): Strided {
   const { data, shape, stride, offset, byteOffset, byteOrder } = description;
   const source = Array.isArray(data) ? undefined : toOperand(data, 'data');
   const held = elementTypeOf(data) ?? (source === data ? undefined : wrappedTypeOf(data));
@@ -134,7 +140,7 @@ function fromDescription(description: Description, peer: Strided | undefined): S
 }
 
 /** `peer` is the copy's other side, where that is known. */
-export function toStrided(value: unknown, field: string, peer?: Strided): Strided {
+export function toStrided(value: unknown, field: string, peer?: Shaped): Strided {
   return value instanceof Strided ? value : fromDescription(describe(value, field), peer);
 }
 
@@ -144,7 +150,7 @@ export function isBare(value: unknown): boolean {
 }
 
 /** Like `toStrided`, but bare data is taken as dense, in the shape of `other`. */
-export function toStridedLike(value: unknown, other: Strided, field: string): Strided {
+export function toStridedLike(value: unknown, other: Shaped, field: string): Strided {
   if (value instanceof Strided || !isBare(value)) return toStrided(value, field, other);
   const { sizes } = other;
   const wanted = other.type.inOrder.little;

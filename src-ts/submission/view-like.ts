@@ -11,7 +11,7 @@ import {
   nameOf,
 } from '../base/dtype';
 import { CudaError, invalid } from '../base/errors';
-import type { Storage } from '../resources/memory';
+import type { Storage } from '../resources/storage';
 import type { HostBytes, WrappedBytes } from './operand';
 
 /** Names in other libraries' types that are no dtype of ours. The first two leave it to the data. */

@@ -4,7 +4,7 @@ import { native } from '../addon/native';
 import { count, fields, optionalCount } from '../base/check';
 import { elementType } from '../base/dtype';
 import { CudaError, invalid, unsupported } from '../base/errors';
-import { Storage } from '../resources/memory';
+import { DeviceStorage } from '../resources/memory';
 import type { OwningDevice } from '../resources/resource';
 import { checkedView, View } from './view';
 
@@ -54,7 +54,7 @@ const checkFields = fields('the array descriptor', [
 ]);
 
 /** A CUDA array. */
-export class CudaArray<F extends ArrayFormat = ArrayFormat> extends Storage {
+export class CudaArray<F extends ArrayFormat = ArrayFormat> extends DeviceStorage {
   readonly descriptor: Readonly<Required<ArrayDescriptor<F>>>;
 
   /** @internal */

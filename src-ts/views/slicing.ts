@@ -45,7 +45,7 @@ export function select(slice: AxisSlice, axis: number, size: number): Selection 
   if ((stop - start) * step < 0) {
     throw new CudaError(
       'ERR_INVALID_ARGUMENT',
-      `the range [${slice.join(', ')}] on axis ${axis} runs from ${start} to ${stop}, against its step of ${step}; negative indices count from the end, so for a box that reaches past an edge, slice the part inside and fill the rest`,
+      `the range [${slice.join(', ')}] on axis ${axis} runs from ${start} to ${stop}, against its step of ${step}; negative indices count from the end, so for a box that reaches past an edge, use box() with a pad`,
       'index',
     );
   }
@@ -60,4 +60,26 @@ export function axisIndex(axis: unknown, rank: number): number {
     `there is no axis ${axis} in a view of ${rank} axes`,
     'axis',
   );
+}
+
+export function checkSliceCount({ length }: readonly AxisSlice[], rank: number): void {
+  if (length <= rank) return;
+  throw new CudaError(
+    'ERR_INVALID_ARGUMENT',
+    `slice() got ${length} axes, but the view has ${rank}`,
+    'index',
+  );
+}
+
+/** The axes that transpose() was given, or their reversal. */
+export function axisOrder(axes: readonly number[], rank: number): number[] {
+  if (axes.length === 0) return Array.from({ length: rank }, (_, i) => rank - 1 - i);
+  const order = axes.map((axis) => axisIndex(axis, rank));
+  if (order.length === rank && new Set(order).size === rank) return order;
+  throw invalid('axes', `each of the ${rank} axes once`, axes);
+}
+
+/** The arguments of slice() that reverse an axis. */
+export function flipping(axis: number, rank: number): AxisSlice[] {
+  return [...Array(axisIndex(axis, rank)).fill(null), [null, null, -1]];
 }

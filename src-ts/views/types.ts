@@ -1,5 +1,6 @@
 // What the calls of a view take and give.
 import type { ByteOrder, DType, DTypeName, HalfArray, TypedArrays } from '../base/dtype';
+import type { Derived } from '../submission/derivation';
 import type { WrappedBytes } from '../submission/operand';
 import type { Strided } from '../submission/strided';
 import type { CopyOptions } from '../submission/submit';
@@ -34,7 +35,11 @@ export type BareData<D extends DType> =
   | DataView
   | ArrayBufferLike;
 
-export type Source<D extends DType, N extends string = DTypeName> = ViewOf<D, N> | BareData<D>;
+/** A view, or what `convert` and `box` derive from one. */
+export type SourceView<D extends DType, N extends string = DTypeName> =
+  ViewOf<D, N> | (Derived & { readonly dtype: D });
+
+export type Source<D extends DType, N extends string = DTypeName> = SourceView<D, N> | BareData<D>;
 
 export interface ReadOptions<D extends DType, Out = ViewOf<D> | TypedArrays[D]>
   extends CopyOptions {

@@ -1,7 +1,6 @@
 import { inspect } from 'node:util';
 import { native } from '../addon/native';
 import { areEqual, denseStride, intern, sizeOf } from '../base/axes';
-import { fields } from '../base/check';
 import {
   type ByteOrder,
   byteOrderIn,
@@ -15,19 +14,23 @@ import {
   type TypedArray,
   type TypedArrays,
 } from '../base/dtype';
-import { CudaError, invalid, unsupported } from '../base/errors';
-import { newArray } from '../base/values';
+import { unsupported } from '../base/errors';
 import { encodeIpc } from '../resources/ipc';
-import { Memory, Storage } from '../resources/memory';
+import { Memory } from '../resources/memory';
+import { Storage } from '../resources/storage';
 import type { ViewFields, ViewToken } from '../resources/token';
-import { FRESH_RESULT, withMessage } from '../submission/message';
+import { withMessage } from '../submission/message';
 import { dataOf, type Operand } from '../submission/operand';
-import { checkWritable, writeFill, writeOneView, writeViews } from '../submission/records';
-import { isBare, locate, Strided, toStrided, toStridedLike } from '../submission/strided';
+import { writeFill, writeOneView, writeViews } from '../submission/records';
+import { locate, Strided, toStrided, toStridedLike } from '../submission/strided';
 import { type CopyOptions, type Operation, submit } from '../submission/submit';
 import type { ArrayObject, Spelled, ViewData } from '../submission/view-like';
+import { checkBox, type Pad, rangesOf } from './box';
+import type { ConvertOptions } from './conversion';
+import { DerivedView, type RealDTypeName } from './derived';
+import { readFrom } from './read';
 import { broadcast, type Layout, reinterpreted, reshaped } from './reshaping';
-import { type AxisSlice, axisIndex, select } from './slicing';
+import { type AxisSlice, axisOrder, checkSliceCount, flipping, select } from './slicing';
 import type {
   BareData,
   CudaArrayInterface,
@@ -39,23 +42,14 @@ import type {
   ViewOf,
 } from './types';
 
-const checkReadOptions = fields(
-  'options',
-  ['out', 'stream', 'signal'],
-  'it takes out, stream, signal; to fill an array, call read({ out })',
-);
-
 const WRITE: Operation<Strided, unknown> = {
   name: 'write',
-  write: (message, dst, source) => writeViews(message, dst, toStridedLike(source, dst, 'src')),
-};
-const READ: Operation<Strided, Strided> = { name: 'read', write: writeViews };
-const READ_NEW: Operation<Strided, Strided> = {
-  name: 'read',
-  write(message, dst, src) {
-    message.flags |= FRESH_RESULT;
-    return writeViews(message, dst, src);
-  },
+  write: (message, dst, source) =>
+    writeViews(
+      message,
+      dst,
+      source instanceof DerivedView ? source : toStridedLike(source, dst, 'src'),
+    ),
 };
 const FILL_VIEW: Operation<Strided, unknown> = { name: 'fill', write: writeFill };
 
@@ -108,12 +102,7 @@ export class View<D extends DType = DType> extends Strided {
   /** Axes that are left out are taken whole. */
   slice(...axes: AxisSlice[]): View<D> {
     const rank = this.sizes.length;
-    if (axes.length > rank)
-      throw new CudaError(
-        'ERR_INVALID_ARGUMENT',
-        `slice() got ${axes.length} axes, but the view has ${rank}`,
-        'index',
-      );
+    checkSliceCount(axes, rank);
     const shape: number[] = [];
     const stride: number[] = [];
     let { offset } = this;
@@ -129,20 +118,13 @@ export class View<D extends DType = DType> extends Strided {
 
   /** Axis `i` of the result is `axes[i]` of this view. With no axes, their order is reversed. */
   transpose(...axes: number[]): View<D> {
-    const rank = this.sizes.length;
-    const order =
-      axes.length === 0
-        ? this.sizes.map((_, i) => rank - 1 - i)
-        : axes.map((axis) => axisIndex(axis, rank));
-    if (order.length !== rank || new Set(order).size !== rank)
-      throw invalid('axes', `each of the ${rank} axes once`, axes);
+    const order = axisOrder(axes, this.sizes.length);
     const reorder = (values: readonly number[]): number[] => order.map((axis) => values[axis]);
     return this.#with({ sizes: reorder(this.sizes), steps: reorder(this.steps) });
   }
 
   flip(axis: number): View<D> {
-    const before: AxisSlice[] = Array(axisIndex(axis, this.sizes.length)).fill(null);
-    return this.slice(...before, [null, null, -1]);
+    return this.slice(...flipping(axis, this.sizes.length));
   }
 
   /** The same elements in C order. One size may be -1. Refused where that would need a copy. */
@@ -163,6 +145,37 @@ export class View<D extends DType = DType> extends Strided {
     return new View(operand, type, sizes, steps, offset, this.whyReadOnly);
   }
 
+  /**
+   * A source of these elements as another dtype: `x * scale + offset`, limited to `clamp`, and then
+   * rounded to the nearest. Integers saturate.
+   */
+  convert<N extends RealDTypeName>(dtype: N, options?: ConvertOptions): DerivedView<NamedDType<N>> {
+    return DerivedView.of(this).convert(dtype, options);
+  }
+
+  /** With a `pad`, the box may reach past any edge. A negative origin is before the start. */
+  box(origin: readonly number[], shape: readonly number[], options?: { pad?: undefined }): View<D>;
+  box(
+    origin: readonly number[],
+    shape: readonly number[],
+    options: { pad: Pad<D> },
+  ): DerivedView<D>;
+  box(
+    origin: readonly number[],
+    shape: readonly number[],
+    options?: { pad?: Pad<D> },
+  ): View<D> | DerivedView<D>;
+  box(
+    origin: readonly number[],
+    shape: readonly number[],
+    options?: { pad?: Pad<D> },
+  ): View<D> | DerivedView<D> {
+    const box = checkBox(this, origin, shape, options);
+    return box.padding === undefined
+      ? this.slice(...rangesOf(box))
+      : DerivedView.of<D>(this).padded(box);
+  }
+
   write<N extends string = DTypeName>(
     source: Source<D, Spelled<N>> | readonly (number | bigint | boolean)[],
     options?: CopyOptions,
@@ -179,23 +192,8 @@ export class View<D extends DType = DType> extends Strided {
   read<N extends string = DTypeName>(
     options?: ReadOptions<D, ViewOf<D, Spelled<N>> | TypedArrays[D]>,
   ): Promise<HostArray<D>>;
-  async read(options: ReadOptions<D, unknown> = {}): Promise<HostArray<D, unknown>> {
-    const { out, stream, signal } = checkReadOptions(options);
-    // A new array is handed out only once the copy has written all of it.
-    const target = out === undefined ? newArray(this.type, this.size * this.type.scalars) : out;
-    const dst = toStridedLike(target, this, 'out');
-    checkWritable(dst, 'out');
-    await submit(out === undefined ? READ_NEW : READ, dst, this, { stream, signal });
-    const data = isBare(target) ? target : dataOf(dst.operand);
-    const result: HostArray<D, unknown> = {
-      data,
-      shape: [...dst.sizes],
-      stride: [...dst.steps],
-      dtype: this.dtype,
-    };
-    if (dst.offset !== 0) result.offset = dst.offset;
-    if (dst.type.byteOrder === 'big') result.byteOrder = 'big';
-    return result;
+  read(options?: ReadOptions<D, unknown>): Promise<HostArray<D, unknown>> {
+    return readFrom(this, options);
   }
 
   /** A value that the dtype cannot hold is refused. Floats are rounded to the nearest. */
@@ -266,7 +264,7 @@ export class View<D extends DType = DType> extends Strided {
   #memory(feature: string): Memory {
     if (this.operand instanceof Memory) return this.operand;
     throw unsupported(
-      `${feature} needs a view of this library's linear memory, not of a JavaScript or CUDA array`,
+      `${feature} needs a view of this library's linear memory, not of a JavaScript array, a CUDA array or a file`,
     );
   }
 

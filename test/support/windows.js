@@ -49,4 +49,4 @@ async function checkCopy(routes, dst, src, { sync = false } = {}) {
   src.region.verify('source');
 }
 
-module.exports = { checkCopy, modelCopy, windowOn };
+module.exports = { checkCopy, follow, modelCopy, windowOn };

@@ -3,6 +3,7 @@
 #include <cstring>
 #include <span>
 
+#include "kernels/convert.h"
 #include "kernels/kernel.h"
 
 namespace m3d {
@@ -70,6 +71,9 @@ void runOnCpu(const Launch& launch) {
     if (launch.simpleBlocks > 0) {
       Threads{}.each(
           [&](uint32_t thread) { kernel::runSimpleThread(shape, launch.at, block, thread); });
+    } else if (launch.converts()) {
+      kernel::convertTile(shape, launch.permute, launch.convert, launch.at, block, shared.data(),
+                          Threads{});
     } else if (launch.permutes()) {
       kernel::permuteTile(shape, launch.permute, launch.at, block, shared.data(), Threads{});
     } else {
@@ -84,7 +88,12 @@ void runTableOnCpu(uint64_t address, uint32_t tasks, uint32_t sharedBytes) {
        std::span(reinterpret_cast<const kernel::Task*>(address), tasks)) {
     const auto* shape = reinterpret_cast<const kernel::Shape*>(address + task.shapeOffset);
     const auto* permute = reinterpret_cast<const kernel::Permute*>(shape + 1);
-    kernel::runTask(task, *shape, *permute, shared.data(), Threads{});
+    if (shape->mode == kernel::Mode::kConvert) {
+      const auto* convert = reinterpret_cast<const kernel::Convert*>(permute + 1);
+      kernel::convertTask(task, *shape, *permute, *convert, shared.data(), Threads{});
+    } else {
+      kernel::runTask(task, *shape, *permute, shared.data(), Threads{});
+    }
   }
 }
 

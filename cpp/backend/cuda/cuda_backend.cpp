@@ -31,11 +31,14 @@ class CudaBackend : public Backend {
     releaser_.emplace(context_.handle, describeGpu(ordinal).totalBytes);
     Handle module = 0;
     check(cu()->cuModuleLoadData(&module, kKernelsPtx), "load the copy kernels");
-    check(cu()->cuModuleGetFunction(&context_.copySimple, module, "copySimple"), "find a kernel");
-    check(cu()->cuModuleGetFunction(&context_.copyOne, module, "copyOne"), "find a kernel");
-    check(cu()->cuModuleGetFunction(&context_.copyPermuted, module, "copyPermuted"),
-          "find a kernel");
-    check(cu()->cuModuleGetFunction(&context_.copyMany, module, "copyMany"), "find a kernel");
+    for (const auto& [function, name] : {std::pair{&context_.copySimple, "copySimple"},
+                                         {&context_.copyOne, "copyOne"},
+                                         {&context_.copyPermuted, "copyPermuted"},
+                                         {&context_.copyMany, "copyMany"},
+                                         {&context_.convertOne, "convertOne"},
+                                         {&context_.convertMany, "convertMany"}}) {
+      check(cu()->cuModuleGetFunction(function, module, name), "find a kernel");
+    }
     // Without this ability, as under WSL, the host may touch managed memory only after the driver
     // itself has waited.
     if (deviceAttribute(kConcurrentManagedAccess) != 0) {

@@ -63,18 +63,21 @@ void CudaQueue::copy(const PitchedCopy& copy) {
 }
 
 void CudaQueue::launch(const Launch& one) {
-  const std::array<const void*, 3> arguments{&one.shape, &one.at, &one.permute};
+  const std::array<const void*, 4> arguments{&one.shape, &one.at, &one.permute, &one.convert};
   if (one.simpleBlocks > 0) return launch(context_.copySimple, one.simpleBlocks, 0, arguments);
-  launch(one.permutes() ? context_.copyPermuted : context_.copyOne, one.blocks, one.sharedBytes,
-         arguments);
+  const Handle function = one.converts()   ? context_.convertOne
+                          : one.permutes() ? context_.copyPermuted
+                                           : context_.copyOne;
+  launch(function, one.blocks, one.sharedBytes, arguments);
 }
 
 void CudaQueue::launch(const LaunchTable& table, uint64_t address) {
-  launch(context_.copyMany, table.tasks(), table.sharedBytes(), {&address});
+  launch(table.converts() ? context_.convertMany : context_.copyMany, table.tasks(),
+         table.sharedBytes(), {&address});
 }
 
 void CudaQueue::launch(Handle function, uint32_t blocks, uint32_t sharedBytes,
-                       std::array<const void*, 3> arguments) {
+                       std::array<const void*, 4> arguments) {
   check(Current(context_.handle)
             ->cuLaunchKernel(function, blocks, 1, 1, kernel::kThreads, 1, 1, sharedBytes, stream_,
                              const_cast<void**>(arguments.data()), nullptr),

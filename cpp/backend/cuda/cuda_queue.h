@@ -18,6 +18,8 @@ struct Context {
   Handle copyOne = 0;
   Handle copyPermuted = 0;
   Handle copyMany = 0;
+  Handle convertOne = 0;
+  Handle convertMany = 0;
   CompletionFlags* flags =
       nullptr;  // Null where only the driver can tell that a stream has finished.
 };
@@ -52,7 +54,7 @@ class CudaQueue : public Queue {
  private:
   bool finishesSoon();
   void launch(Handle function, uint32_t blocks, uint32_t sharedBytes,
-              std::array<const void*, 3> arguments);
+              std::array<const void*, 4> arguments);
 
   Context context_;
   Handle stream_;

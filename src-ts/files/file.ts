@@ -1,0 +1,89 @@
+import { closeSync, constants, ftruncate, open, rmSync } from 'node:fs';
+import { fileURLToPath } from 'node:url';
+import { promisify } from 'node:util';
+import type { Id } from '../../binding';
+import { native } from '../addon/native';
+import { count, fields } from '../base/check';
+import { fileError, invalid } from '../base/errors';
+import { Storage } from '../resources/storage';
+import { view } from '../views/view';
+
+export interface FileOptions {
+  /** `'r'` by default. `'wx'` creates a file of `byteLength` zeros, and refuses to replace one. */
+  mode?: 'r' | 'r+' | 'wx';
+  byteLength?: number;
+}
+
+/** The bytes of an open file, for a view's `data` or a descriptor's `…Host`. Disposing closes it. */
+export class FileMemory extends Storage {
+  readonly path: string;
+  readonly #owner: FileMemory;
+
+  /** @internal */
+  constructor(id: Id, path: string, byteLength: number, owner?: FileMemory, start?: number) {
+    super(id, owner, byteLength, start);
+    this.path = path;
+    this.#owner = owner ?? this;
+  }
+
+  /** Some of the bytes. It owns nothing: it keeps the file open, and ends with it. */
+  subarray(byteOffset: number, byteLength?: number): FileMemory {
+    const [start, length] = this.partAt(byteOffset, byteLength);
+    return new FileMemory(this.id, this.path, length, this.#owner, start);
+  }
+
+  /** Resolves once earlier copies are on the disk. Await those on a stream of yours first. */
+  async sync(): Promise<void> {
+    const data = this.#owner;
+    // A read of both ends is ordered behind every pending write between them.
+    if (data.byteLength > 0)
+      await view({ data, dtype: 'uint8', shape: [2], stride: [data.byteLength - 1] }).read();
+    await native.syncFile(this.id);
+  }
+
+  /** @internal */
+  protected override summary(): string {
+    return `${this.byteLength} bytes of ${this.path}`;
+  }
+}
+
+const { O_RDONLY, O_RDWR, O_CREAT, O_EXCL, O_NONBLOCK } = constants;
+const FLAGS = new Map<unknown, number>([
+  ['r', O_RDONLY],
+  ['r+', O_RDWR],
+  ['wx', O_RDWR | O_CREAT | O_EXCL],
+]);
+
+const checkOptions = fields('options', ['mode', 'byteLength']);
+const openDescriptor = promisify(open);
+const resize = promisify(ftruncate);
+
+export function pathOf(path: unknown): string {
+  const text = path instanceof URL && path.protocol === 'file:' ? fileURLToPath(path) : path;
+  if (typeof text === 'string' && !text.includes('\0')) return text;
+  throw invalid('path', 'a string or a file: URL', path);
+}
+
+export async function openFile(path: string | URL, options: FileOptions = {}): Promise<FileMemory> {
+  const name = pathOf(path);
+  const { mode = 'r', byteLength } = checkOptions(options);
+  const flags = FLAGS.get(mode);
+  if (flags === undefined) throw invalid('mode', `'r', 'r+' or 'wx'`, mode);
+  if (mode === 'wx') count(byteLength, 'byteLength');
+  else if (byteLength !== undefined)
+    throw invalid('byteLength', `left out, as only mode 'wx' sets a file's length`, byteLength);
+
+  let descriptor: number | undefined;
+  try {
+    // Opening a pipe would otherwise wait for its writer.
+    descriptor = await openDescriptor(name, flags | O_NONBLOCK);
+    if (mode === 'wx') await resize(descriptor, byteLength);
+    const file = native.adoptFile(descriptor, name, mode !== 'r');
+    return new FileMemory(file.id, name, file.byteLength);
+  } catch (error) {
+    if (mode === 'wx' && descriptor !== undefined) rmSync(name, { force: true });
+    throw fileError(error, name);
+  } finally {
+    if (descriptor !== undefined) closeSync(descriptor);
+  }
+}
