@@ -1,6 +1,9 @@
 #pragma once
 
+#include <optional>
+
 #include "backend/allocation.h"
+#include "base/error.h"
 #include "platform/file.h"
 
 namespace m3d {
@@ -61,6 +64,18 @@ class Memory {
 
 inline bool isBorrowed(const Memory* memory) {
   return memory != nullptr && memory->tenure == Tenure::kBorrowed;
+}
+
+// For the JavaScript thread: the error of the first memory of this tenure that has lost its bytes.
+std::optional<Error> detachmentOf(const auto& memories, Tenure tenure) {
+  try {
+    for (const auto& memory : memories) {
+      if (memory->tenure == tenure) memory->checkIntact();
+    }
+  } catch (const Error& error) {
+    return error;
+  }
+  return std::nullopt;
 }
 
 }  // namespace m3d

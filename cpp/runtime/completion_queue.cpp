@@ -11,18 +11,6 @@ bool leavesBytesUnwritten(const Request& request) {
   return request.failure && !request.failure->unwritten.empty();
 }
 
-// A held buffer was safe to touch, but if it was transferred, its new owner may have changed it.
-std::optional<Error> transferError(const Batch& batch) {
-  try {
-    for (const auto& memory : batch.memories) {
-      if (memory->tenure == Tenure::kHeld) memory->checkIntact();
-    }
-  } catch (const Error& error) {
-    return error;
-  }
-  return std::nullopt;
-}
-
 }  // namespace
 
 std::shared_ptr<Request> CompletionQueue::open(DeviceState& device, Request::Caller caller,
@@ -96,7 +84,9 @@ void CompletionQueue::reap(Vector<Work>& released) {
   bool failedHere = false;  // Then the requests that finished later must be admitted again.
   for (auto& request : finished_) {
     if (!request->failure && request->work.batch) {
-      std::optional<Error> error = transferError(*request->work.batch);
+      // A held buffer was safe to touch, but if it was transferred, its new owner may have changed
+      // it.
+      std::optional<Error> error = detachmentOf(request->work.batch->memories, Tenure::kHeld);
       if (!error && failedHere) {
         request->admittedAt = 0;
         error = inheritedError(*request);

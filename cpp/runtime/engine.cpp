@@ -127,13 +127,10 @@ void Engine::zero(const std::shared_ptr<Memory>& memory) {
   }
   // Only queues reach this memory, and they can wait for the fill in the caller's place.
   const Lock lock = drivers_.lock();
-  try {
+  stream.lane.orDrain([&] {
     stream.lane.issue(fill, Route::kKernel);
     memory->allocation->zeroing = stream.lane.fence();
-  } catch (const Error&) {
-    stream.lane.drain();
-    throw;
-  }
+  });
 }
 
 bool Engine::runAlone(const Batch& batch, Stream& stream, std::optional<Route> forced) {
@@ -150,14 +147,11 @@ bool Engine::runAlone(const Batch& batch, Stream& stream, std::optional<Route> f
     }
   }
   // Only this thread can give the stream more work, so the queue is its own without the lock.
-  try {
+  stream.lane.orDrain([&] {
     orderAfterZeroing(batch, stream);
     stream.lane.issue(copy, route);
     stream.lane.finish();
-  } catch (const Error&) {
-    stream.lane.drain();
-    throw;
-  }
+  });
   if (!isPrivate(stream)) stream.device().bytesByRoute[size_t(route)] += copy.layout.bytes();
   return true;
 }

@@ -19,17 +19,6 @@ HostJob::~HostJob() {
   if (!done_) queue_.remove(*this);
 }
 
-std::optional<Error> borrowingError(const Vector<const Memory*>& memories) {
-  try {
-    for (const Memory* memory : memories) {
-      if (isBorrowed(memory)) memory->checkIntact();
-    }
-  } catch (const Error& error) {
-    return error;
-  }
-  return std::nullopt;
-}
-
 bool HostQueue::isWarm() const {
   return hasRunnable() || Clock::now() - lastEnd_ < Micros(tuning::spinMicros());
 }
@@ -63,7 +52,7 @@ bool HostQueue::advance(Driver driver) {
 
 // False if the job has to stay in its line.
 bool HostQueue::post(HostJob& job) {
-  if (job.borrows_) job.error_ = borrowingError(job.memories_);
+  if (job.borrows_) job.error_ = detachmentOf(job.memories_, Tenure::kBorrowed);
   if (job.error_) {
     end(job);
     return true;

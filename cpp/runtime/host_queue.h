@@ -52,9 +52,6 @@ class HostJob {
   std::optional<Error> error_;
 };
 
-// For the JavaScript thread: why borrowed memory among these must not be touched, if it must not.
-std::optional<Error> borrowingError(const Vector<const Memory*>& memories);
-
 class HostQueue {
  public:
   bool hasRunnable() const { return !arrivals_.empty() || !posted_.empty() || !stable_.empty(); }

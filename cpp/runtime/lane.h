@@ -27,6 +27,15 @@ class Lane {
   void finish();
   // Waits for the queue, if it still works.
   void drain() noexcept;
+  // For work that no stream tracks: if `calls` throw, nothing of theirs is left running.
+  void orDrain(auto calls) {
+    try {
+      calls();
+    } catch (const Error&) {
+      drain();
+      throw;
+    }
+  }
 
   DeviceState& device;
   uint64_t heldBytes = 0;  // Of the staging area.

@@ -206,7 +206,7 @@ bool Transfer::startHostStage(Driver driver) {
   if (copy.cost() <= tuning::inlineBytes() && command.bytes <= tuning::inlineBytes()) {
     const auto memories = copy.memories();
     if (driver == Driver::kJavaScript || std::ranges::none_of(memories, isBorrowed)) {
-      error_ = borrowingError(memories);
+      error_ = detachmentOf(memories, Tenure::kBorrowed);
       error_ ? cancel() : copy.runHere();
       return true;
     }
