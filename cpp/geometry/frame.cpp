@@ -54,7 +54,8 @@ void Frame::enclose(Box& box, const Layout& layout, Side side) const {
     if (reach < unit_[d]) continue;
     box.high[d] += reach / unit_[d];
     reach = unit_[d] - 1;
-    for (int inner = 0; inner < d; ++inner) {
+    // If a slice is a whole number of rows, running into the next one keeps the place in a row.
+    for (int inner = unit_[d] % unit_[d - 1] == 0 ? d - 1 : 0; inner < d; ++inner) {
       box.low[inner] = 0;
       box.high[inner] = (unit_[inner + 1] - 1) / unit_[inner];
     }

@@ -19,9 +19,13 @@ constexpr uint64_t kShortestRun = 64;
 
 template <class Work>
 void decode(Format from, uint64_t src, Work* __restrict values, uint64_t count) {
+  uint64_t done = 0;
+  if constexpr (sizeof(Work) == 4) {
+    if (from == Format::kFloat16 && canConvertHalves()) done = fromHalves(src, values, count);
+  }
   vectorized([=] {
     kernel::withFormat<kernel::kLastSource<Work>>(from, [=](auto format) {
-      for (uint64_t i = 0; i < count; ++i) {
+      for (uint64_t i = done; i < count; ++i) {
         kernel::Bits<format()> bits;
         std::memcpy(&bits, at(src + i * sizeof bits), sizeof bits);
         values[i] = kernel::decode<format(), Work>(bits);
@@ -32,9 +36,13 @@ void decode(Format from, uint64_t src, Work* __restrict values, uint64_t count) 
 
 template <class Work>
 void encode(Format to, const Work* __restrict values, uint64_t dst, uint64_t count) {
+  uint64_t done = 0;
+  if constexpr (sizeof(Work) == 4) {
+    if (to == Format::kFloat16 && canConvertHalves()) done = toHalves(values, dst, count);
+  }
   vectorized([=] {
     kernel::withFormat<kernel::kLastTarget<Work>>(to, [=](auto format) {
-      for (uint64_t i = 0; i < count; ++i) {
+      for (uint64_t i = done; i < count; ++i) {
         const auto bits = kernel::encode<format()>(values[i]);
         std::memcpy(at(dst + i * sizeof bits), &bits, sizeof bits);
       }

@@ -103,7 +103,7 @@ class LineOrder {
 template <class Line>
 void streamLines(uint64_t src, uint64_t dst, uint64_t bytes, uint64_t ahead) {
   constexpr uint64_t kLagBytes = 1024;
-  const LineOrder order(src, bytes, ahead);
+  const LineOrder order(src, Line::kInterleaves ? bytes : 0, ahead);
   for (uint64_t done = 0; done < bytes; done += kLineBytes) {
     order.prefetchAfter(done);
     Line::prepare(dst + order[done + kLagBytes]);

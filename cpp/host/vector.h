@@ -21,12 +21,15 @@ using Bytes [[gnu::vector_size(kVectorBytes)]] = uint8_t;
 // The operations, each defined below for every processor:
 //   vectorized(body)     calls body(), compiled for the widest vectors that are worth it
 //   pickBytes(v, picks)  byte i is v[picks[i]], or 0 for 255; only there, and if canPickBytes()
-//   withLineStore(demotes, body)
+//   toHalves, fromHalves if canConvertHalves(), convert whole vectors of floats and return their
+//   count withLineStore(demotes, body)
 //                        calls body(store), where store.copy(src, dst) writes one whole line past
 //                        the core's cache; store.prepare and store.finish take lines some way
 //                        ahead of it and behind it
 
 struct LineStore {
+  // Whether lines of several pages may be written in turns. Narrow stores lose two thirds by it.
+  static constexpr bool kInterleaves = false;
   static void prepare(uint64_t) {}
   static void copy(uint64_t src, uint64_t dst) { std::memcpy(at(dst), at(src), kLineBytes); }
   static void finish(uint64_t) {}
@@ -60,9 +63,28 @@ void vectorized(Body body) {
   hasAvx2() ? withAvx2(body) : body();
 }
 
+inline bool canConvertHalves() { return hasAvx2(); }
 inline bool canPickBytes() { return hasAvx2(); }
 [[gnu::target("avx2")]] inline Bytes pickBytes(Bytes from, Bytes picks) {
   return Bytes(_mm_shuffle_epi8(__m128i(from), __m128i(picks)));
+}
+
+// Every processor with AVX2 has F16C, which rounds to nearest even and keeps subnormals.
+[[gnu::target("avx2,f16c")]] inline uint64_t toHalves(const float* floats, uint64_t dst,
+                                                      uint64_t count) {
+  for (uint64_t i = 0; i + 8 <= count; i += 8) {
+    _mm_storeu_si128(reinterpret_cast<__m128i*>(dst + 2 * i),
+                     _mm256_cvtps_ph(_mm256_loadu_ps(floats + i), _MM_FROUND_TO_NEAREST_INT));
+  }
+  return count / 8 * 8;
+}
+[[gnu::target("avx2,f16c")]] inline uint64_t fromHalves(uint64_t src, float* floats,
+                                                        uint64_t count) {
+  for (uint64_t i = 0; i + 8 <= count; i += 8) {
+    _mm256_storeu_ps(floats + i,
+                     _mm256_cvtph_ps(_mm_loadu_si128(reinterpret_cast<__m128i*>(src + 2 * i))));
+  }
+  return count / 8 * 8;
 }
 
 struct NonTemporalStore : LineStore {
@@ -75,6 +97,7 @@ struct NonTemporalStore : LineStore {
 
 // Writing a line with a single store nearly doubles a core's rate.
 struct WideNonTemporalStore : LineStore {
+  static constexpr bool kInterleaves = true;
   [[gnu::target("avx512f")]] static void copy(uint64_t src, uint64_t dst) {
     _mm512_stream_si512(reinterpret_cast<__m512i*>(dst), _mm512_loadu_si512(at(src)));
   }
@@ -82,6 +105,7 @@ struct WideNonTemporalStore : LineStore {
 
 // A device reads slowly out of a core's own cache, so CLDEMOTE moves each line to the shared one.
 struct DemotingStore {
+  static constexpr bool kInterleaves = true;
   static void prepare(uint64_t line) { __builtin_prefetch(at(line), 1); }
   [[gnu::target("avx512f")]] static void copy(uint64_t src, uint64_t dst) {
     _mm512_store_si512(at(dst), _mm512_loadu_si512(at(src)));
@@ -105,6 +129,10 @@ template <class Body>
 void vectorized(Body body) {
   body();
 }
+
+inline bool canConvertHalves() { return false; }
+inline uint64_t toHalves(const float*, uint64_t, uint64_t) { return 0; }
+inline uint64_t fromHalves(uint64_t, float*, uint64_t) { return 0; }
 
 inline bool canPickBytes() { return true; }
 inline Bytes pickBytes(Bytes from, Bytes picks) {

@@ -182,14 +182,18 @@ M3D_KERNEL Bits<kFormat> toInteger(Work value) {
   constexpr uint64_t kMost = ~uint64_t{0} >> (64 - 8 * widthOf(kFormat) + isSignedInteger(kFormat));
   constexpr auto kHigh = static_cast<Work>(kMost);
   constexpr Work kLow = isSignedInteger(kFormat) ? -kHigh - 1 : 0;
-  const Work inRange = limit(value == value ? value : 0, kLow, kHigh);
   if constexpr (widthOf(kFormat) < 8) {
-    // The sum has no place for a fraction, so its low bits are the rounded value.
+    // A sum with this has no place for a fraction, so its low bits are the rounded value. The bits
+    // of positive floats are in order, and comparing those vectorises better.
     constexpr Work kRounder = sizeof(Work) == 4 ? 0x1.8p23 : 0x1.8p52;
-    return static_cast<Bits<kFormat>>(bitCast<Unsigned<sizeof(Work)>>(inRange + kRounder));
+    using Integer = std::make_signed_t<Unsigned<sizeof(Work)>>;
+    const auto rounded = [](Work number) { return bitCast<Integer>(number + kRounder); };
+    const Integer mask = value == value ? -1 : 0;
+    return static_cast<Bits<kFormat>>(limit(rounded(value), rounded(kLow), rounded(kHigh)) & mask);
   } else {
     // Here kHigh has been rounded up, out of range.
     using Integer = std::conditional_t<isSignedInteger(kFormat), int64_t, uint64_t>;
+    const Work inRange = limit(value == value ? value : 0, kLow, kHigh);
     return inRange < kHigh ? static_cast<uint64_t>(static_cast<Integer>(rint(inRange))) : kMost;
   }
 }

@@ -39,19 +39,17 @@ const anywhere = (recipe) =>
   );
 
 function plainCopy({ rank }) {
-  return fc
-    .constantFrom(...DTYPES)
-    .chain((dtype) =>
-      (rank > MAX_RANK ? highRankPair : recipePair)(rank, CAPACITY / sizeOf(dtype) - 3).chain(
-        ({ to, from }) =>
-          record({ to: anywhere(to), from: anywhere(from), sync: fc.boolean() }).map((drawn) => ({
-            ...drawn,
-            dtype,
-            srcType: dtype,
-            steps: [],
-          })),
-      ),
-    );
+  return fc.constantFrom(...DTYPES).chain((dtype) =>
+    (rank > MAX_RANK ? highRankPair : recipePair)(rank, CAPACITY / sizeOf(dtype) - 3).chain(
+      ({ to, from }) =>
+        record({ to: anywhere(to), from: anywhere(from), sync: fc.boolean() }).map((drawn) => ({
+          ...drawn,
+          dtype,
+          srcType: dtype,
+          steps: [],
+        })),
+    ),
+  );
 }
 
 const derivedCopy = (choice) =>
