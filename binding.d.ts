@@ -109,7 +109,8 @@ export interface Session {
   pin(device: Id, bytes: Uint8Array): Id;
   /** May be called once for a memory. The bytes stay allocated until `lease` is released. */
   hostBuffer(memory: Id): { buffer: ArrayBuffer; lease: Id };
-  pointer(memory: Id): bigint;
+  /** Some GPUs see registered memory at another address than the host does. */
+  pointer(memory: Id, onDevice: boolean): bigint;
   arrayHandle(array: Id): bigint;
 
   /** The file gets a descriptor of its own. */

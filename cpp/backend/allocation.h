@@ -45,6 +45,7 @@ struct Allocation {
   uint64_t size;
   // The backend whose queues can reach it. Null for memory that only the host can.
   std::shared_ptr<Backend> backend;
+  uint64_t deviceShift = 0;  // From its address to that at which a kernel sees it.
   std::function<void()> release;
   bool isZero = false;                  // It was all zeros when it was handed out.
   bool onHeap = false;                  // Its pages are committed as they are first written.

@@ -8,12 +8,12 @@
 namespace m3d {
 namespace {
 
-// The surface limits of every GPU since Pascal. They hold on the CPU device too, so that a program
-// tried there also runs on a GPU.
+// The surface and texture limits of every GPU since Pascal. They hold on the CPU device too, so
+// that a program tried there also runs on a GPU.
 std::array<uint64_t, 3> limitsOf(const ArrayShape& shape, bool mipmapped) {
   if (shape.hasLayers()) return {32768, 32768, 2048};
   if (shape.depth > 0) return {16384, 16384, 16384};
-  if (mipmapped) return {32768, 32768, 0};
+  if (mipmapped || (shape.flags & ArrayShape::kGather) != 0) return {32768, 32768, 0};
   return {131072, 65536, 0};
 }
 

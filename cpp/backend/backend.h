@@ -54,6 +54,8 @@ class Queue {
   virtual void wait(Fence& fence) = 0;
   virtual void finish() = 0;
   virtual uint64_t handle() const = 0;
+  // Whether another library is recording it into a graph. Then nothing else here may be called.
+  virtual bool isCapturing() { return false; }
 };
 
 struct MemoryInfo {
@@ -84,8 +86,11 @@ class Backend : public std::enable_shared_from_this<Backend> {
   virtual std::unique_ptr<Queue> createQueue(int priority) = 0;
   virtual std::shared_ptr<Fence> createFence(Fence::Use use) = 0;
 
-  // The allocation around another library's pointer. Releasing it frees nothing.
-  virtual std::shared_ptr<Allocation> describe(uint64_t) { needsGpu("Another library's pointer"); }
+  // The allocation around another library's pointer, as far as it holds `bytes` from there.
+  // Releasing it frees nothing.
+  virtual std::shared_ptr<Allocation> describe(uint64_t /*pointer*/, uint64_t /*bytes*/) {
+    needsGpu("Another library's pointer");
+  }
   virtual std::unique_ptr<Queue> adoptQueue(uint64_t) { needsGpu("Another library's stream"); }
   virtual IpcHandle exportIpc(const Allocation&) { needsGpu("IPC"); }
   virtual std::shared_ptr<Allocation> openIpcMemory(const IpcHandle&) { needsGpu("IPC"); }

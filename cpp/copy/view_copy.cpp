@@ -194,22 +194,31 @@ void checkView(const Views& views, Side side, const char* field) {
   if (views.isEmpty()) return;
   const Views::End& end = views.ends[side];
   const auto length = static_cast<int64_t>(end.operand.size >> std::countr_zero(views.width(side)));
-  if (length == 0) {
+  const auto refuse = [&](const auto&... reach) {
+    const File* file = end.operand.memory->file();
+    if (file == nullptr)
+      fail(kOutOfBounds, field, reach..., ", but the view's data has ", length, " elements");
+    throw Error{
+        kOutOfBounds,
+        field,
+        concat(reach..., ", but ", file->path, " has ", file->size(),
+               " bytes, which leaves the view ", length, " elements; it may have been cut short"),
+        false,
+        -1,
+        file->path};
+  };
+  if (length == 0 && end.operand.memory->file() == nullptr) {
     fail(kOutOfBounds, field, "the view's data has no elements; pass data that holds the shape");
   }
-  if (end.offset < 0 || end.offset >= length) {
-    fail(kOutOfBounds, field, "the view's offset is ", end.offset, ", but its data has ", length,
-         " elements");
-  }
+  if (end.offset < 0 || end.offset >= length) refuse("the view's offset is ", end.offset);
   Wide lowest = end.offset;
   Wide highest = end.offset;
   for (int a = views.rank - 1; a >= 0; --a) {
     (end.stride[a] < 0 ? lowest : highest) += Wide{end.stride[a]} * (views.shape[a] - 1);
     if (lowest < 0 || highest >= length) {
       const Wide reached = std::clamp<Wide>(lowest < 0 ? lowest : highest, INT64_MIN, INT64_MAX);
-      fail(kOutOfBounds, field, "axis ", a, " (size ", views.shape[a], ", stride ", end.stride[a],
-           ") reaches element ", static_cast<int64_t>(reached), ", but the view's data has ",
-           length, " elements");
+      refuse("axis ", a, " (size ", views.shape[a], ", stride ", end.stride[a],
+             ") reaches element ", static_cast<int64_t>(reached));
     }
   }
 }

@@ -144,7 +144,8 @@ Napi::Value hostBuffer(const Call& call) {
 Napi::Value pointer(const Call& call) {
   const auto memory = call.resource<Memory>(0, "memory");
   memory->allocation->markExported();
-  return Napi::BigInt::New(call.env, memory->address);
+  return Napi::BigInt::New(call.env,
+                           memory->address + (call.flag(1) ? memory->allocation->deviceShift : 0));
 }
 
 Napi::Value arrayHandle(const Call& call) {

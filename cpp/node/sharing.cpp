@@ -90,7 +90,7 @@ Napi::Value wrap(const Call& call) {
   if (ours && ours->device->backend->ordinal() != device->backend->ordinal()) {
     fail(kInvalidArgument, "pointer", "the pointer is on another device; wrap it with that one");
   }
-  auto allocation = ours ? ours->allocation : device->backend->describe(pointer);
+  auto allocation = ours ? ours->allocation : device->backend->describe(pointer, call.count(2));
   const uint64_t offset = pointer - allocation->address;
   const auto memory = partOf(keptAliveBy(call.info[3].As<Napi::Object>(), std::move(allocation)),
                              offset, call.count(2), device);

@@ -21,6 +21,19 @@ Vector<Stream*> otherStreamsOf(const Batch& batch, const Stream& stream) {
   return others;
 }
 
+// Work there would be recorded and not run, and waiting for it would invalidate the graph.
+void refuseCapturing(const Stream& stream) {
+  if (!stream.exposed || !stream.lane.queue().isCapturing()) return;
+  fail("CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED", "stream",
+       "another library is capturing a graph on this stream, which cannot include this call; use "
+       "another stream, or wait until the capture has ended");
+}
+
+void refuseCapturing(const Batch& batch, const Stream& stream) {
+  refuseCapturing(stream);
+  for (const Stream* other : otherStreamsOf(batch, stream)) refuseCapturing(*other);
+}
+
 void orderAfterZeroing(const Batch& batch, Stream& stream) {
   for (const auto& memory : batch.memories) {
     Allocation* allocation = memory->allocation.get();
@@ -67,6 +80,7 @@ void Engine::checkRoom(const Stream& stream) const {
 }
 
 uint64_t Engine::submit(Work work, Stream& stream, bool cancellable) {
+  refuseCapturing(*work.batch, stream);
   Vector<Work> released;
   Lock lock = drivers_.lock();
   checkRoom(stream);
@@ -84,6 +98,7 @@ uint64_t Engine::submit(Work work, Stream& stream, bool cancellable) {
 }
 
 uint64_t Engine::submitFailed(Work work, Stream& stream, const Error& error) {
+  refuseCapturing(*work.batch, stream);
   Lock lock = drivers_.lock();
   checkRoom(stream);
   const auto request =
@@ -95,6 +110,7 @@ uint64_t Engine::submitFailed(Work work, Stream& stream, const Error& error) {
 }
 
 void Engine::run(Work work, Stream& stream) {
+  refuseCapturing(*work.batch, stream);
   Vector<Work> released;
   Lock lock = drivers_.lock();
   const auto request =
@@ -138,6 +154,7 @@ bool Engine::runAlone(const Batch& batch, Stream& stream, std::optional<Route> f
   const Copy& copy = batch.copies.front();
   const Route route = stream.router(forced).choose(copy, false).route;
   if (usesHostThreads(route) || copy.overlapsItself()) return false;
+  refuseCapturing(stream);
   {
     const Lock lock = drivers_.lock();
     if (!stream.idle() || stream.device().broken() != nullptr || scheduler_.completions.hasNews() ||
@@ -213,6 +230,7 @@ void Engine::push(Lock& lock, Stream& stream, Job job) {
 }
 
 uint64_t Engine::synchronize(Stream& stream) {
+  refuseCapturing(stream);
   Lock lock = drivers_.lock();
   const auto request = scheduler_.completions.open(stream.device(), Caller::kAwaitsOthers);
   push(lock, stream, {.request = request});
@@ -235,6 +253,7 @@ uint64_t Engine::synchronize(Device& device, const std::shared_ptr<Event>& event
 }
 
 uint64_t Engine::synchronize(Device& device, Device* host) {
+  refuseCapturing(device.defaultStream);
   Lock lock = drivers_.lock();
   const auto request = scheduler_.completions.open(device, Caller::kAwaitsOthers);
   // The marker brings in what another library has put on that stream.
@@ -261,6 +280,7 @@ void Engine::abort(uint64_t id) {
 }
 
 std::shared_ptr<Event> Engine::record(Stream& stream) {
+  refuseCapturing(stream);
   auto event = std::make_shared<Event>();
   event->backend = stream.device().backend;
   event->fence = event->backend->createFence(Fence::Use::kTiming);
@@ -271,6 +291,7 @@ std::shared_ptr<Event> Engine::record(Stream& stream) {
 }
 
 void Engine::wait(Stream& stream, std::shared_ptr<Event> event) {
+  refuseCapturing(stream);
   Lock lock = drivers_.lock();
   checkRoom(stream);
   push(lock, stream, {.awaits = std::move(event)});

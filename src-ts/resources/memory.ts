@@ -52,7 +52,12 @@ export class Memory extends DeviceStorage {
 
   /** The address of the first byte. */
   get pointer(): bigint {
-    return native.pointer(this.id) + BigInt(this.start ?? 0);
+    return this.addressOf(0, false);
+  }
+
+  /** @internal */
+  addressOf(byteOffset: number, onDevice: boolean): bigint {
+    return native.pointer(this.id, onDevice) + BigInt((this.start ?? 0) + byteOffset);
   }
 
   /** C's `pointer + byteOffset`. It owns nothing: it keeps this memory alive, and ends with it. */

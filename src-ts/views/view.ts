@@ -203,7 +203,7 @@ export class View<D extends DType = DType> extends Strided {
 
   /** The address of the element at index 0 of every axis. */
   get pointer(): bigint {
-    return this.#memory('pointer').pointer + BigInt(this.offset * this.type.bytes);
+    return this.#memory('pointer').addressOf(this.offset * this.type.bytes, false);
   }
 
   /** A token for `device.openShared` in another thread. It does not keep the memory alive. */
@@ -224,13 +224,13 @@ export class View<D extends DType = DType> extends Strided {
   }
 
   get cudaArrayInterface(): CudaArrayInterface {
-    this.#gpuMemory('cudaArrayInterface');
+    const memory = this.#gpuMemory('cudaArrayInterface');
     const { bytes, code, byteOrder } = this.type;
     if (code === undefined)
       throw unsupported(
         `cudaArrayInterface has no name for ${this.dtype}; reinterpret('uint16') first`,
       );
-    const { pointer } = this;
+    const pointer = memory.addressOf(this.offset * bytes, true);
     return {
       version: 3,
       shape: [...this.sizes],

@@ -213,6 +213,7 @@ describeOnDevices('arrays', (on) => {
         [{ Height: 0 }, ['Height', 'Depth', 'Flags']],
         [{ Flags: CUBEMAP }, ['Width', 'Height', 'Depth', 'Flags']],
         [{ Flags: LAYERED, Depth: 0 }, ['Depth', 'Flags']],
+        [{ Flags: TEXTURE_GATHER, Width: 40000, Depth: 0 }, 'Width'],
       ],
       ([changes, field]) => {
         const descriptor = { ...GEOMETRIES['3D'], ...FLOATS, ...changes };

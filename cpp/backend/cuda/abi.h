@@ -16,6 +16,7 @@ inline constexpr Result kInvalidValue = 1;
 inline constexpr Result kNoDeviceFound = 100;
 inline constexpr Result kNotReady = 600;
 inline constexpr Result kAlreadyRegistered = 712;
+inline constexpr Result kCaptureImplicit = 906;
 
 inline constexpr int kMemoryHost = 1;
 inline constexpr int kMemoryDevice = 2;
@@ -29,11 +30,14 @@ inline constexpr unsigned kEventNoTiming = 2;
 inline constexpr unsigned kEventInterprocess = 4;
 inline constexpr unsigned kIpcLazyPeerAccess = 1;
 inline constexpr Handle kStreamPerThread = 2;
+inline constexpr int kCaptureRelaxed = 2;
 
 inline constexpr int kPointerMemoryType = 2;
 inline constexpr int kPointerOnDevice = 3;
 inline constexpr int kPointerIsManaged = 8;
 inline constexpr int kPointerOrdinal = 9;
+inline constexpr int kPointerRangeStart = 11;
+inline constexpr int kPointerRangeSize = 12;
 inline constexpr int kComputeMajor = 75;
 inline constexpr int kConcurrentManagedAccess = 89;
 inline constexpr int kRegistersAtHostAddress = 91;
@@ -83,6 +87,7 @@ using Ipc = std::array<uint8_t, 64>;
   X(cuCtxPushCurrent_v2, Handle)                                                                  \
   X(cuCtxPopCurrent_v2, Handle*)                                                                  \
   X(cuCtxSynchronize)                                                                             \
+  X(cuThreadExchangeStreamCaptureMode, int*)                                                      \
   X(cuModuleLoadData, Handle*, const void*)                                                       \
   X(cuModuleGetFunction, Handle*, Handle, const char*)                                            \
   X(cuLaunchKernel, Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, \
@@ -109,6 +114,7 @@ using Ipc = std::array<uint8_t, 64>;
   X(cuMemcpy3DAsync_v2, const Memcpy3D*, Handle)                                                  \
   X(cuStreamCreateWithPriority, Handle*, unsigned, int)                                           \
   X(cuStreamGetCtx, Handle, Handle*)                                                              \
+  X(cuStreamIsCapturing, Handle, int*)                                                            \
   X(cuStreamQuery, Handle)                                                                        \
   X(cuStreamSynchronize, Handle)                                                                  \
   X(cuStreamWaitEvent, Handle, Handle, unsigned)                                                  \

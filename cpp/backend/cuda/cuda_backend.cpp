@@ -61,10 +61,14 @@ class CudaBackend : public Backend {
   }
 
   std::shared_ptr<Allocation> allocate(Kind kind, uint64_t bytes) override {
-    // The kernel reads whole words.
-    checkRoom(kind, bytes);
-    auto allocation = kind == Kind::kPinned ? allocateRegistered(bytes) : nullptr;
-    if (!allocation) allocation = allocateFromDriver(kind, bytes);
+    // Without concurrent access, the host faults on managed memory while any kernel runs. Pinned
+    // memory behaves as managed memory should there.
+    const bool isPinned = kind == Kind::kManaged && deviceAttribute(kConcurrentManagedAccess) == 0;
+    const Kind backing = isPinned ? Kind::kPinned : kind;
+    checkRoom(backing, bytes);
+    auto allocation = backing == Kind::kPinned ? allocateRegistered(bytes) : nullptr;
+    if (!allocation) allocation = allocateFromDriver(backing, bytes);
+    allocation->kind = kind;
     const std::lock_guard lock(mutex_);
     ours_[allocation->address] = allocation;
     return allocation;
@@ -156,7 +160,7 @@ class CudaBackend : public Backend {
     return std::make_shared<CudaFence>(context_.handle, event);
   }
 
-  std::shared_ptr<Allocation> describe(uint64_t pointer) override {
+  std::shared_ptr<Allocation> describe(uint64_t pointer, uint64_t wanted) override {
     if (auto ours = ownAllocationAround(pointer)) return ours;
     Pointer base = 0;
     size_t bytes = 0;
@@ -171,7 +175,7 @@ class CudaBackend : public Backend {
       fail(kInvalidArgument, "pointer", "the pointer is on cuda:", owner,
            "; wrap it with that device");
     }
-    return reachable(Kind::kDevice, base, bytes);
+    return reachable(Kind::kDevice, base, endOfMappings(base + bytes, pointer, wanted) - base);
   }
 
   std::unique_ptr<Queue> adoptQueue(uint64_t handle) override {
@@ -299,6 +303,22 @@ class CudaBackend : public Backend {
     return found && pointer - found->address < std::max<uint64_t>(found->size, 1) ? found : nullptr;
   }
 
+  // A reserved range may be backed by several mappings, as PyTorch's expandable segments are.
+  // Follows those that adjoin `end`, within the pointer's range, until they hold `wanted` bytes
+  // from it.
+  Pointer endOfMappings(Pointer end, Pointer pointer, uint64_t wanted) const {
+    if (end - pointer >= wanted) return end;
+    const Pointer limit =
+        attribute(kPointerRangeStart, pointer) + attribute(kPointerRangeSize, pointer);
+    Pointer next = 0;
+    size_t bytes = 0;
+    while (end - pointer < wanted && end < limit &&
+           cu()->cuMemGetAddressRange_v2(&next, &bytes, end) == 0) {
+      end = next + bytes;
+    }
+    return end;
+  }
+
   void refuseIfOurs(Pointer base) {
     const std::lock_guard lock(mutex_);
     if (ours_.contains(base))
@@ -321,8 +341,10 @@ class CudaBackend : public Backend {
   std::shared_ptr<Allocation> pinnedAt(uint64_t address, uint64_t bytes) {
     Pointer onDevice = 0;
     cu()->cuPointerGetAttribute(&onDevice, kPointerOnDevice, address);
-    return onDevice == address ? reachable(Kind::kPinned, address, bytes)
-                               : std::make_shared<Allocation>(Kind::kPinned, address, bytes);
+    if (onDevice == address) return reachable(Kind::kPinned, address, bytes);
+    auto allocation = std::make_shared<Allocation>(Kind::kPinned, address, bytes);
+    if (onDevice != 0) allocation->deviceShift = onDevice - address;
+    return allocation;
   }
 
   std::function<void()> later(Result (*destroy)(Handle), Handle object, uint64_t bytes = 0) {

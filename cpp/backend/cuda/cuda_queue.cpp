@@ -95,6 +95,13 @@ void CudaQueue::wait(Fence& fence) {
       "wait for an event");
 }
 
+// The legacy stream cannot be used while a stream that it waits for is captured.
+bool CudaQueue::isCapturing() {
+  int status = 0;
+  const Result result = Current(context_.handle)->cuStreamIsCapturing(stream_, &status);
+  return result == 0 ? status != 0 : result == kCaptureImplicit;
+}
+
 // A word that the stream writes shows half a microsecond before the driver knows. It never shows
 // after an error, or if another thread's ticket has replaced it.
 bool CudaQueue::finishesSoon() {

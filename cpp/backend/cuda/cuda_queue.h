@@ -51,6 +51,8 @@ class CudaQueue : public Queue {
   void finish() override;
   uint64_t handle() const override { return stream_; }
 
+  bool isCapturing() override;
+
  private:
   bool finishesSoon();
   void launch(Handle function, uint32_t blocks, uint32_t sharedBytes,

@@ -27,12 +27,17 @@ inline void check(Result result, const char* action) {
   if (result != 0) failWith(result, action);
 }
 
-// Makes a context current, and leaves the thread's own as it was.
+// Makes a context current, and leaves the thread's own as it was. Meanwhile the thread is in
+// relaxed capture mode, or a query or an allocation would invalidate a graph that another library
+// captures.
 class Current {
  public:
-  explicit Current(Handle context) : pushed_(driver().cuCtxPushCurrent_v2(context) == 0) {}
+  explicit Current(Handle context)
+      : pushed_(driver().cuCtxPushCurrent_v2(context) == 0),
+        relaxed_(driver().cuThreadExchangeStreamCaptureMode(&otherMode_) == 0) {}
   Current(const Current&) = delete;
   ~Current() {
+    if (relaxed_) driver().cuThreadExchangeStreamCaptureMode(&otherMode_);
     Handle context = 0;
     if (pushed_) driver().cuCtxPopCurrent_v2(&context);
   }
@@ -40,7 +45,9 @@ class Current {
   const Driver* operator->() const { return &driver(); }
 
  private:
+  int otherMode_ = kCaptureRelaxed;
   bool pushed_;  // If not, the call that follows reports why.
+  bool relaxed_;
 };
 
 }  // namespace m3d::cuda

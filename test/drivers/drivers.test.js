@@ -1,0 +1,42 @@
+const { execFileSync } = require('node:child_process');
+const { mkdtempSync, rmSync } = require('node:fs');
+const { tmpdir } = require('node:os');
+const { join } = require('node:path');
+const { runNode } = require('../safety/support/child');
+const { hasGpu } = require('../support/devices');
+const { besideLibraries, otherGpus } = require('./scenarios');
+
+async function expectToPass(name, env) {
+  const outcome = await runNode([require.resolve('./scenarios'), name], { env, timeout: 300_000 });
+  expect(outcome).toEqual({ status: 0, stdout: 'passed\n', stderr: '' });
+}
+
+(hasGpu ? describe : describe.skip)('the driver [cuda]', () => {
+  test.each(Object.keys(besideLibraries))('%s', (name) => expectToPass(name));
+});
+
+(process.platform === 'linux' ? describe : describe.skip)('a stand-in for the driver', () => {
+  let folder;
+
+  beforeAll(() => {
+    folder = mkdtempSync(join(tmpdir(), 'stand-in-'));
+    const flags = '-std=c++20 -O1 -shared -fPIC -fno-strict-aliasing -ffp-contract=off -Icpp';
+    const sources = 'test/drivers/stand-in.cpp cpp/backend/array_shape.cpp cpp/base/tuning.cpp';
+    const output = [
+      '-Wl,-Bsymbolic',
+      '-Wl,-soname,libcuda.so.1',
+      '-o',
+      join(folder, 'libcuda.so.1'),
+    ];
+    execFileSync('c++', [...`${flags} ${sources}`.split(' '), ...output], {
+      cwd: join(__dirname, '../..'),
+      env: { ...process.env, LD_PRELOAD: '' },
+    });
+  }, 300_000);
+
+  afterAll(() => rmSync(folder, { recursive: true }));
+
+  test.each([...Object.keys(besideLibraries), ...Object.keys(otherGpus)])('%s', (name) =>
+    expectToPass(name, { LD_LIBRARY_PATH: folder, ...otherGpus[name]?.[0] }),
+  );
+});

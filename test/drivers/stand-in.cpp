@@ -1,0 +1,345 @@
+// A stand-in for libcuda.so.1, so that the CUDA backend runs without a GPU, and as on GPUs that are
+// not at hand. Work is done within its call, by the kernel's own source. The environment sets what
+// it reports: STAND_IN_VERSION, STAND_IN_GPUS, STAND_IN_CONCURRENT_MANAGED, STAND_IN_SAME_ADDRESS.
+#include <algorithm>
+#include <cstdlib>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <string_view>
+#include <utility>
+
+#include "backend/cpu/cpu_kernels.cpp"
+#include "backend/cuda/abi.h"
+
+using namespace m3d;
+using namespace m3d::cuda;
+
+namespace {
+
+constexpr Result kIllegalAddress = 700;
+constexpr Result kNotSupported = 801;
+constexpr Result kCaptureUnsupported = 900;
+constexpr Result kCaptureInvalidated = 901;
+constexpr uint64_t kTotalBytes = uint64_t{16} << 30;
+constexpr uint64_t kDeviceShift = uint64_t{1} << 56;
+constexpr int kHost = -1;
+
+int setting(const char* name, int standard) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? std::atoi(value) : standard;
+}
+
+struct Mapping {
+  uint64_t bytes;
+  int owner;  // An ordinal, or kHost.
+  Pointer onDevice;
+  Range reserved;
+};
+
+// Never destroyed, as the addon's threads outlive static destructors.
+struct State {
+  std::mutex mutex;
+  std::map<Pointer, Mapping> mappings;
+  std::set<std::string, std::less<>> kernels;
+  Range reserved{};
+  Handle capturing = 0;
+  bool isInvalidated = false;
+}& state = *new State;
+
+thread_local int captureMode = 0;
+thread_local Handle contexts[8];
+thread_local int depth = 0;
+
+int currentGpu() { return static_cast<int>(contexts[depth]) - 1; }
+
+std::optional<std::pair<Pointer, Mapping>> mappingAt(Pointer address) {
+  const std::lock_guard lock(state.mutex);
+  auto found = state.mappings.upper_bound(address);
+  if (found == state.mappings.begin()) return std::nullopt;
+  --found;
+  return address - found->first < found->second.bytes ? std::optional(*found) : std::nullopt;
+}
+
+Result map(Pointer address, uint64_t bytes, int owner, uint64_t shift = 0, Range reserved = {}) {
+  const std::lock_guard lock(state.mutex);
+  if (reserved.end == 0) reserved = {address, address + bytes};
+  const Mapping mapping{bytes, owner, address + shift, reserved};
+  return state.mappings.emplace(address, mapping).second ? 0 : kAlreadyRegistered;
+}
+
+// cuda.h: a capture in global mode forbids unsafe calls to every thread that is not relaxed.
+Result conflictIf(bool conflicts) {
+  const std::lock_guard lock(state.mutex);
+  if (state.capturing == 0 || !conflicts) return 0;
+  state.isInvalidated = true;
+  return kCaptureUnsupported;
+}
+Result unsafeCall() { return conflictIf(captureMode != kCaptureRelaxed); }
+bool isCaptured(Handle stream) {
+  const std::lock_guard lock(state.mutex);
+  return stream == state.capturing;
+}
+
+Result allocate(Pointer* address, uint64_t bytes, int owner) {
+  if (const Result result = unsafeCall()) return result;
+  void* block = bytes < kTotalBytes ? std::aligned_alloc(512, roundUp(bytes, 512)) : nullptr;
+  *address = reinterpret_cast<Pointer>(block);
+  return block != nullptr ? map(*address, bytes, owner) : 2;
+}
+
+Result release(Pointer address, bool frees = true) {
+  if (const Result result = unsafeCall()) return result;
+  const std::lock_guard lock(state.mutex);
+  if (state.mappings.erase(address) == 0) return kInvalidValue;
+  if (frees) std::free(reinterpret_cast<void*>(address));
+  return 0;
+}
+
+// A GPU reaches its own memory, and pinned memory at the address that it was told.
+bool reaches(Pointer address) {
+  const auto found = mappingAt(address);
+  return found && found->second.onDevice == found->first &&
+         (found->second.owner == kHost || found->second.owner == currentGpu());
+}
+bool reaches(const kernel::Shape& shape, kernel::Addresses at) {
+  return (shape.srcAccess != kernel::Access::kLinear || reaches(at.src)) &&
+         (shape.dstAccess != kernel::Access::kLinear || reaches(at.dst));
+}
+
+Handle newHandle() { return reinterpret_cast<Handle>(new uint64_t(contexts[depth])); }
+
+template <class Value>
+Result give(Value* place, auto value) {
+  *place = static_cast<Value>(value);
+  return 0;
+}
+
+template <class Argument>
+const Argument& argument(void** arguments, int index) {
+  return *static_cast<const Argument*>(arguments[index]);
+}
+
+}  // namespace
+
+extern "C" {
+
+Result cuInit(unsigned) { return 0; }
+Result cuDriverGetVersion(int* version) {
+  return give(version, setting("STAND_IN_VERSION", 12000));
+}
+Result cuGetErrorName(Result result, const char** name) {
+  return give(name, result == 2 ? "CUDA_ERROR_OUT_OF_MEMORY" : "CUDA_ERROR_UNKNOWN");
+}
+Result cuGetErrorString(Result result, const char** text) {
+  return give(text, (new std::string(concat("the stand-in gave ", result)))->c_str());
+}
+Result cuDeviceGetCount(int* count) { return give(count, setting("STAND_IN_GPUS", 1)); }
+Result cuDeviceGet(int* device, int ordinal) { return give(device, ordinal); }
+Result cuDeviceGetName(char* name, int, int) { return std::strcpy(name, "Stand-in") == nullptr; }
+Result cuDeviceTotalMem_v2(size_t* bytes, int) { return give(bytes, kTotalBytes); }
+Result cuDeviceGetAttribute(int* value, int which, int) {
+  if (which == kComputeMajor) return give(value, setting("STAND_IN_COMPUTE_MAJOR", 9));
+  const bool isManaged = which == kConcurrentManagedAccess;
+  return give(value,
+              setting(isManaged ? "STAND_IN_CONCURRENT_MANAGED" : "STAND_IN_SAME_ADDRESS", 1));
+}
+
+Result cuDevicePrimaryCtxRetain(Handle* context, int device) { return give(context, device + 1); }
+Result cuCtxPushCurrent_v2(Handle context) { return give(&contexts[++depth], context); }
+Result cuCtxPopCurrent_v2(Handle* context) { return give(context, contexts[depth--]); }
+Result cuCtxSynchronize() { return conflictIf(true); }
+
+Result cuThreadExchangeStreamCaptureMode(int* mode) {
+  return give(mode, std::exchange(captureMode, *mode));
+}
+Result cuStreamIsCapturing(Handle stream, int* status) { return give(status, isCaptured(stream)); }
+Result cuStreamBeginCapture_v2(Handle stream, int) {
+  const std::lock_guard lock(state.mutex);
+  state.isInvalidated = false;
+  return give(&state.capturing, stream);
+}
+Result cuStreamEndCapture(Handle, Handle*) {
+  const std::lock_guard lock(state.mutex);
+  state.capturing = 0;
+  return state.isInvalidated ? kCaptureInvalidated : 0;
+}
+
+Result cuMemGetInfo_v2(size_t* free, size_t* total) {
+  const std::lock_guard lock(state.mutex);
+  *free = *total = kTotalBytes;
+  for (const auto& [address, mapping] : state.mappings) {
+    if (mapping.owner == currentGpu()) *free -= mapping.bytes;
+  }
+  return 0;
+}
+Result cuMemAlloc_v2(Pointer* address, size_t bytes) {
+  return allocate(address, bytes, currentGpu());
+}
+Result cuMemHostAlloc(Pointer* address, size_t bytes, unsigned) {
+  return allocate(address, bytes, kHost);
+}
+// Without concurrent access, the host would fault on it.
+Result cuMemAllocManaged(Pointer* address, size_t bytes, unsigned) {
+  return setting("STAND_IN_CONCURRENT_MANAGED", 1) ? allocate(address, bytes, kHost)
+                                                   : kNotSupported;
+}
+Result cuMemFree_v2(Pointer address) { return release(address); }
+Result cuMemFreeAsync(Pointer address, Handle) { return release(address); }
+Result cuMemFreeHost(Pointer address) { return release(address); }
+Result cuMemHostRegister_v2(Pointer address, size_t bytes, unsigned) {
+  return map(address, bytes, kHost, setting("STAND_IN_SAME_ADDRESS", 1) ? 0 : kDeviceShift);
+}
+Result cuMemHostUnregister(Pointer address) { return release(address, false); }
+
+// Only the last reserved range can be mapped.
+Result cuMemAddressReserve(Pointer* address, size_t bytes, size_t, Pointer, uint64_t) {
+  *address = reinterpret_cast<Pointer>(std::aligned_alloc(4096, bytes));
+  state.reserved = {*address, *address + bytes};
+  return 0;
+}
+Result cuMemCreate(Handle* memory, size_t, const void*, uint64_t) { return give(memory, 1); }
+Result cuMemMap(Pointer address, size_t bytes, size_t, Handle, uint64_t) {
+  return map(address, bytes, 0, 0, state.reserved);
+}
+Result cuMemSetAccess(Pointer, size_t, const void*, size_t) { return 0; }
+
+Result cuMemGetAddressRange_v2(Pointer* base, size_t* bytes, Pointer address) {
+  const auto found = mappingAt(address);
+  return found ? give(base, found->first) + give(bytes, found->second.bytes) : kInvalidValue;
+}
+Result cuPointerGetAttribute(void* place, int which, Pointer address) {
+  const auto found = mappingAt(address);
+  if (!found) return kInvalidValue;
+  const auto& [bytes, owner, onDevice, reserved] = found->second;
+  auto* wide = static_cast<uint64_t*>(place);
+  auto* narrow = static_cast<int*>(place);
+  if (which == kPointerOnDevice) return give(wide, onDevice + (address - found->first));
+  if (which == kPointerRangeStart) return give(wide, reserved.begin);
+  if (which == kPointerRangeSize) return give(wide, reserved.end - reserved.begin);
+  if (which == kPointerMemoryType)
+    return give(narrow, owner == kHost ? kMemoryHost : kMemoryDevice);
+  return give(narrow, which == kPointerOrdinal ? owner : 0);
+}
+
+// An array is an Allocation, as on the simulated GPU, and is its own surface.
+Result cuArray3DCreate_v2(Handle* handle, const ArrayDescriptor* described) {
+  const auto [width, height, depth, format, channels, flags] = *described;
+  const uint64_t channelBytes = format == 0x10   ? 2
+                                : format == 0x20 ? 4
+                                                 : 1 << (format % 8 - (format < 8));
+  auto* array = new Allocation(Kind::kArray, 0, 0);
+  array->array = {width, height, depth, format, channelBytes, channels, flags};
+  array->arrayHandle = reinterpret_cast<uint64_t>(std::malloc(array->array.bytes()));
+  return give(handle, reinterpret_cast<Handle>(array));
+}
+Result cuArrayDestroy(Handle handle) {
+  const std::unique_ptr<Allocation> array(reinterpret_cast<Allocation*>(handle));
+  std::free(reinterpret_cast<void*>(array->arrayHandle));
+  return 0;
+}
+Result cuSurfObjectCreate(Handle* surface, const ResourceDescriptor* resource) {
+  return give(surface, resource->array);
+}
+Result cuSurfObjectDestroy(Handle) { return 0; }
+
+Result cuMemcpyAsync(Pointer dst, Pointer src, size_t bytes, Handle) {
+  if (!reaches(dst) || !reaches(src)) return kIllegalAddress;
+  std::memcpy(reinterpret_cast<void*>(dst), reinterpret_cast<void*>(src), bytes);
+  return 0;
+}
+Result cuMemcpy3DAsync_v2(const Memcpy3D* call, Handle) {
+  const Allocation linear(Kind::kDevice, 0, 0);
+  PitchedCopy copy{call->extent};
+  for (const Side side : kSides) {
+    const CopyEnd& end = call->ends[side];
+    copy.ends[side] = {&linear, end.host | end.device, end.pitch, end.height};
+    if (end.array == 0 && !reaches(copy.ends[side].address)) return kIllegalAddress;
+    if (end.array == 0) continue;
+    copy.ends[side] = {
+        reinterpret_cast<Allocation*>(end.array),
+        end.xInBytes + end.y * kernel::kArrayRowStride + end.z * kernel::kArraySliceStride};
+  }
+  runOnCpu(copy);
+  return 0;
+}
+
+Result cuModuleLoadData(Handle* module, const void*) { return give(module, 1); }
+Result cuModuleGetFunction(Handle* function, Handle, const char* name) {
+  const std::lock_guard lock(state.mutex);
+  return give(function, reinterpret_cast<Handle>(state.kernels.emplace(name).first->c_str()));
+}
+// As the entry points of kernels.cu.
+Result cuLaunchKernel(Handle function, unsigned blocks, unsigned, unsigned, unsigned, unsigned,
+                      unsigned, unsigned sharedBytes, Handle, void** arguments, void**) {
+  using namespace kernel;
+  const std::string_view name = reinterpret_cast<const char*>(function);
+  if (name.ends_with("Many")) {
+    const auto table = argument<Pointer>(arguments, 0);
+    const auto& task = *reinterpret_cast<const Task*>(table);
+    const auto& shape = *reinterpret_cast<const Shape*>(table + task.shapeOffset);
+    const bool isItsKernel = (shape.mode == Mode::kConvert) == (name == "convertMany");
+    if (!isItsKernel || !reaches(table) || !reaches(shape, task.at)) return kIllegalAddress;
+    runTableOnCpu(table, blocks, sharedBytes);
+    return 0;
+  }
+  const auto& shape = argument<Shape>(arguments, 0);
+  const auto at = argument<Addresses>(arguments, 1);
+  if (!reaches(shape, at)) return kIllegalAddress;
+  std::vector<Word16> shared(ceilDiv(sharedBytes, 16));
+  for (uint32_t block = 0; block < blocks; ++block) {
+    if (name == "copySimple") {
+      Threads{}.each([&](uint32_t thread) { runSimpleThread(shape, at, block, thread); });
+    } else if (name == "copyOne") {
+      runBlock(shape, at, block, shared.data(), Threads{});
+    } else if (name == "copyPermuted") {
+      permuteTile(shape, argument<Permute>(arguments, 2), at, block, shared.data(), Threads{});
+    } else {
+      convertTile(shape, argument<Permute>(arguments, 2), argument<Convert>(arguments, 3), at,
+                  block, shared.data(), Threads{});
+    }
+  }
+  return 0;
+}
+
+Result cuStreamCreate(Handle* stream, unsigned) { return give(stream, newHandle()); }
+Result cuStreamCreateWithPriority(Handle* stream, unsigned, int) {
+  return give(stream, newHandle());
+}
+Result cuStreamGetCtx(Handle, Handle* context) { return give(context, contexts[depth]); }
+Result cuStreamQuery(Handle stream) { return unsafeCall() | conflictIf(isCaptured(stream)); }
+Result cuStreamSynchronize(Handle stream) { return cuStreamQuery(stream); }
+Result cuStreamWaitEvent(Handle, Handle, unsigned) { return 0; }
+Result cuStreamWriteValue32_v2(Handle stream, Pointer address, uint32_t value, unsigned) {
+  if (!isCaptured(stream)) *reinterpret_cast<std::atomic<uint32_t>*>(address) = value;
+  return 0;
+}
+
+// An event holds whether it was last recorded in a capture.
+Result cuEventCreate(Handle* event, unsigned) {
+  return give(event, reinterpret_cast<Handle>(new bool{}));
+}
+Result cuEventDestroy_v2(Handle event) {
+  delete reinterpret_cast<bool*>(event);
+  return 0;
+}
+Result cuEventRecord(Handle event, Handle stream) {
+  return give(reinterpret_cast<bool*>(event), isCaptured(stream));
+}
+Result cuEventQuery(Handle event) {
+  return unsafeCall() | conflictIf(*reinterpret_cast<bool*>(event));
+}
+Result cuEventElapsedTime(float* elapsed, Handle, Handle) { return give(elapsed, 0); }
+
+#define UNSUPPORTED(name) \
+  Result name() { return kNotSupported; }
+UNSUPPORTED(cuMipmappedArrayCreate)
+UNSUPPORTED(cuMipmappedArrayGetLevel)
+UNSUPPORTED(cuMipmappedArrayDestroy)
+UNSUPPORTED(cuIpcGetMemHandle)
+UNSUPPORTED(cuIpcOpenMemHandle_v2)
+UNSUPPORTED(cuIpcCloseMemHandle)
+UNSUPPORTED(cuIpcGetEventHandle)
+UNSUPPORTED(cuIpcOpenEventHandle)
+}
