@@ -8,7 +8,9 @@ export type { DeviceName, DeviceOptions, GpuInfo } from './api/open';
 export { driverVersion, listDevices, openDevice } from './api/open';
 export type { ByteOrder, DType, DTypeName, TypedArray, TypedArrays } from './base/dtype';
 export { CudaError, type ErrorCode } from './base/errors';
-export { type FileMemory, type FileOptions, openFile } from './files/file';
+export { type FileMemory, type FileOptions, type FileView, openFile } from './files/file';
+export { type NpyOptions, openNpy, saveNpy } from './formats/npy';
+export { openSafetensors, type Safetensors } from './formats/safetensors';
 export type { HostMemory, Memory } from './resources/memory';
 export type { CudaEvent, Stream } from './resources/stream';
 export type { ViewToken } from './resources/token';
@@ -19,6 +21,7 @@ export { ArrayFlags } from './views/array';
 export type { Pad } from './views/box';
 export type { ConvertOptions } from './views/conversion';
 export type { DerivedView } from './views/derived';
+export type { ChunkOptions } from './views/node-streams';
 export type { PitchedMemory } from './views/pitched';
 export type { AxisSlice } from './views/slicing';
 export type {

@@ -1,3 +1,4 @@
+import type { Readable } from 'node:stream';
 import { inspect } from 'node:util';
 import { sizeOf } from '../base/axes';
 import type { DType, DTypeName, HalfArray, NamedDType, TypedArrays } from '../base/dtype';
@@ -8,6 +9,7 @@ import type { CopyOptions } from '../submission/submit';
 import type { ArrayObject, Spelled } from '../submission/view-like';
 import { type Box, checkBox, type Pad, rangesOf } from './box';
 import { type ConvertOptions, checkConversion, type RealDType } from './conversion';
+import { type ChunkOptions, readableOf } from './node-streams';
 import { readFrom } from './read';
 import { type AxisSlice, axisOrder, checkSliceCount, flipping, select } from './slicing';
 import type { BareData, HostArray, NewArray, ReadOptions, ViewOf } from './types';
@@ -123,6 +125,11 @@ export class DerivedView<D extends DType = DType> extends Derived {
   ): Promise<HostArray<D>>;
   read(options?: ReadOptions<D, unknown>): Promise<HostArray<D, unknown>> {
     return readFrom(this, options);
+  }
+
+  /** As `View.createReadStream`. */
+  createReadStream(options?: ChunkOptions): Readable {
+    return readableOf(this, options);
   }
 
   /** @internal The edges of the padding are those of what is visible now. */

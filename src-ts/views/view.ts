@@ -1,3 +1,4 @@
+import type { Readable, Writable } from 'node:stream';
 import { inspect } from 'node:util';
 import { native } from '../addon/native';
 import { areEqual, denseStride, intern, sizeOf } from '../base/axes';
@@ -28,6 +29,7 @@ import type { ArrayObject, Spelled, ViewData } from '../submission/view-like';
 import { checkBox, type Pad, rangesOf } from './box';
 import type { ConvertOptions } from './conversion';
 import { DerivedView, type RealDTypeName } from './derived';
+import { type ChunkOptions, readableOf, writableOf } from './node-streams';
 import { readFrom } from './read';
 import { broadcast, type Layout, reinterpreted, reshaped } from './reshaping';
 import { type AxisSlice, axisOrder, checkSliceCount, flipping, select } from './slicing';
@@ -199,6 +201,16 @@ export class View<D extends DType = DType> extends Strided {
   /** A value that the dtype cannot hold is refused. Floats are rounded to the nearest. */
   fill(value: FillValue<D>, options?: CopyOptions): Promise<void> {
     return submit(FILL_VIEW, this, value, options);
+  }
+
+  /** The elements in C order, as little-endian bytes. Each chunk is the reader's to keep. */
+  createReadStream(options?: ChunkOptions): Readable {
+    return readableOf(this, options);
+  }
+
+  /** Takes exactly the bytes that `createReadStream` would give, in chunks of any size. */
+  createWriteStream(options?: ChunkOptions): Writable {
+    return writableOf(this, options);
   }
 
   /** The address of the element at index 0 of every axis. */
