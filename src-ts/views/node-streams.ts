@@ -4,13 +4,14 @@ import { checkSignal } from '../addon/abort';
 import { count, fields } from '../base/check';
 import { CudaError, invalid } from '../base/errors';
 import { Stream } from '../resources/stream';
+import type { Derived } from '../submission/derivation';
 import { checkWritable } from '../submission/records';
 import type { Strided } from '../submission/strided';
 import type { CopyOptions } from '../submission/submit';
-import { piecesOf, type Sliceable } from './pieces';
+import { pieceBytesFor, piecesOf, type Sliceable } from './pieces';
 
 export interface ChunkOptions extends CopyOptions {
-  /** The most bytes in one copy, and so in one chunk that is read. 1 MiB by default. */
+  /** The most bytes in a chunk that is read, and as a rule in one copy. 1 MiB by default. */
   chunkBytes?: number;
 }
 
@@ -45,15 +46,19 @@ class Window<T> {
   readonly #capacity: number;
   readonly #onError: (error: Error) => void;
 
-  constructor(chunkBytes: number, stream: Stream | undefined, onError: (error: Error) => void) {
+  constructor(pieceBytes: number, stream: Stream | undefined, onError: (error: Error) => void) {
     const { bytes, least, most } = WINDOW;
     this.#options = { stream, signal: this.#stopper.signal };
-    this.#capacity = Math.min(Math.max(Math.floor(bytes / chunkBytes), least), most);
+    this.#capacity = Math.min(Math.max(Math.floor(bytes / pieceBytes), least), most);
     this.#onError = onError;
   }
 
   get isFull(): boolean {
     return this.#copies.length >= this.#capacity;
+  }
+
+  get isEmpty(): boolean {
+    return this.#copies.length === 0;
   }
 
   add(start: (options: CopyOptions) => Promise<T>): void {
@@ -62,15 +67,15 @@ class Window<T> {
     this.#copies.push(copy);
   }
 
-  /** Waits for the oldest, if there is any. */
-  async take(): Promise<T | undefined> {
+  /** Waits for the oldest. */
+  async take(): Promise<T> {
     const result = await this.#copies[0];
     this.#copies.shift();
     return result;
   }
 
   async drain(): Promise<void> {
-    while (this.#copies.length > 0) await this.take();
+    while (!this.isEmpty) await this.take();
   }
 
   /** Withdraws the copies, and calls back once the engine has let go of their memory. */
@@ -80,27 +85,37 @@ class Window<T> {
   }
 }
 
-export function readableOf(source: Origin, options?: ChunkOptions): Readable {
-  const { chunkBytes, stream, signal } = checkOptions(options);
-  const fail = (error: Error) => void readable.destroy(error);
-  const window = new Window<{ data: ArrayBufferView }>(chunkBytes, stream, fail);
-  const pieces = piecesOf(source, chunkBytes);
+/** Chunks of whole elements, each with an `ArrayBuffer` of its own. */
+function* chunksOf(bytes: ArrayBufferLike, limit: number, elementBytes: number): Generator<Buffer> {
+  const step = Math.max(limit - (limit % elementBytes), elementBytes);
+  for (let at = 0; at < bytes.byteLength; at += step) {
+    yield Buffer.from(bytes.byteLength <= step ? bytes : bytes.slice(at, at + step));
+  }
+}
 
-  async function nextChunk(): Promise<Buffer | null> {
-    while (!window.isFull) {
-      const piece = pieces.next().value;
-      if (!piece) break;
+export function readableOf(source: Origin & (Strided | Derived), options?: ChunkOptions): Readable {
+  const { chunkBytes, stream, signal } = checkOptions(options);
+  const pieceBytes = pieceBytesFor(source, chunkBytes);
+  const fail = (error: Error) => void readable.destroy(error);
+  const window = new Window<{ data: ArrayBufferView }>(pieceBytes, stream, fail);
+  const chunks = readAll();
+
+  async function* readAll(): AsyncGenerator<Buffer, null> {
+    const oldest = async () =>
+      chunksOf((await window.take()).data.buffer, chunkBytes, source.type.bytes);
+    for (const piece of piecesOf<Origin>(source, pieceBytes)) {
       window.add((options) => piece.read(options));
+      if (window.isFull) yield* await oldest();
     }
-    const data = (await window.take())?.data;
-    return data?.byteLength ? Buffer.from(data.buffer) : null;
+    while (!window.isEmpty) yield* await oldest();
+    return null;
   }
 
   const readable: Readable = new Readable({
     signal,
     // The window reads ahead. Chunks that waited here instead would be joined into longer ones.
     highWaterMark: 1,
-    read: () => void nextChunk().then((chunk) => readable.push(chunk), fail),
+    read: () => void chunks.next().then(({ value }) => readable.push(value), fail),
     destroy: (error, done) => window.stop(error, done),
   });
   return readable;
@@ -118,8 +133,9 @@ function wrongCount(got: string, { byteLength, shape }: Target): CudaError {
 export function writableOf(target: Target & Strided, options?: ChunkOptions): Writable {
   const { chunkBytes, stream, signal } = checkOptions(options);
   checkWritable(target, 'dst');
-  const window = new Window<unknown>(chunkBytes, stream, (error) => writable.destroy(error));
-  const pieces = piecesOf<Target>(target, chunkBytes);
+  const pieceBytes = pieceBytesFor(target, chunkBytes);
+  const window = new Window<unknown>(pieceBytes, stream, (error) => writable.destroy(error));
+  const pieces = piecesOf<Target>(target, pieceBytes);
   let piece = pieces.next().value as Target;
   const longest = piece.byteLength;
   const spare: Buffer[] = [];
