@@ -7,7 +7,7 @@ const array = await zarr.create(new FileSystemStore(process.argv[2]), {
   chunkShape: [4, 4, 4],
   dtype: 'uint16',
   codecs: [
-    { name: 'transpose', configuration: { order: [2, 1, 0] } },
+    { name: 'transpose', configuration: { order: [2, 0, 1] } },
     { name: 'bytes', configuration: { endian: 'little' } },
   ],
 });
