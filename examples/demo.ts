@@ -1,14 +1,16 @@
-// Uploads a volume, reads its three central planes back and writes them as one PNG.
-//   npm start -- [volume.nii[.gz]] [--out planes.png] [--device auto|cpu|cuda:N]
+// Loads a volume, times some copies of it, and draws its three central planes as one PNG.
+//   npm start -- [volume.nii[.gz]|volume.npy] [--out planes.png] [--device auto|cpu|cuda:N]
+//     [--level 40 --width 400]   the values between black and white; by default, the scan's range
 import { writeFile } from 'node:fs/promises';
 import { parseArgs } from 'node:util';
-import { copySync, type DeviceName, openDevice, type ViewLike, view } from 'cuda-memcpy3d';
-import { deviceOption, run } from './support/main';
-import { readNifti } from './support/nifti';
-import { phantom } from './support/phantom';
-import { encodePng, type Plane, toGrey } from './support/picture';
+import { type DeviceName, openDevice } from 'cuda-memcpy3d';
+import { loadScan } from './support/load';
+import { deviceOption, printable, run } from './support/main';
+import { drawPlane, encodePng, montage, type Picture } from './support/picture';
+import { chooseWindow, defaultWindow, windowOptions } from './support/window';
 
-const GAP = 4;
+/** The volume may be larger than the host's memory. */
+const MAX_TIMED_BYTES = 256 * 2 ** 20;
 
 /** Prints the median time and rate of a copy over five runs. */
 async function report(label: string, bytes: number, transfer: () => Promise<unknown>) {
@@ -24,54 +26,34 @@ async function report(label: string, bytes: number, transfer: () => Promise<unkn
   console.log(`${label.padEnd(9)}${column(bytes / 1e6)} MB${column(ms)} ms${column(rate)} GB/s`);
 }
 
-/** Lays the planes side by side. Views copy between host arrays too. */
-function montage(planes: Plane[]) {
-  const height = Math.max(...planes.map(({ shape }) => shape[0]));
-  const width = planes.reduce((sum, { shape }) => sum + shape[1] + GAP, -GAP);
-  const colour = planes[0].shape.slice(2);
-  const picture = {
-    data: new Uint8Array(height * width * (colour[0] ?? 1)),
-    shape: [height, width, ...colour],
-  };
-  let left = 0;
-  for (const plane of planes) {
-    const [rows, columns] = plane.shape;
-    const pixels = colour.length > 0 ? (plane as ViewLike) : toGrey(plane);
-    copySync(view(picture).slice([0, rows], [left, left + columns]), pixels);
-    left += columns + GAP;
-  }
-  return picture;
-}
-
 run(async () => {
   const { values, positionals } = parseArgs({
-    options: { ...deviceOption, out: { type: 'string', default: 'planes.png' } },
+    options: { ...deviceOption, ...windowOptions, out: { type: 'string', default: 'planes.png' } },
     allowPositionals: true,
   });
   const [file] = positionals;
-  const source = file ? await readNifti(file) : phantom();
-
   using device = openDevice(values.device as DeviceName);
-  using volume = device.allocVolume({ shape: source.shape, dtype: source.dtype });
   console.log(`device   ${device.name} (${device.kind})`);
-  console.log(`volume   ${file ?? 'phantom'}, ${volume.dtype} [${volume.shape.join(', ')}]`);
+  const scan = await loadScan(device, file);
+  const { volume } = scan;
+  const { shape, dtype } = volume;
+  console.log(`volume   ${printable(file ?? 'phantom')}, ${dtype} [${shape.join(', ')}]`);
+  const window = chooseWindow(await defaultWindow(scan), values);
+  console.log(`window   level ${window.level}, width ${window.width}`);
 
-  await report('upload', volume.byteLength, () => volume.write(source));
-  const { data: out } = await volume.read();
-  await report('download', volume.byteLength, () => volume.read({ out }));
+  const depth = Math.ceil(shape[0] * Math.min(1, MAX_TIMED_BYTES / volume.byteLength));
+  const slab = volume.slice([0, depth]);
+  const { data } = await slab.read();
+  await report('upload', slab.byteLength, () => slab.write(data));
+  await report('download', slab.byteLength, () => slab.read({ out: data }));
 
-  const [z, y, x] = volume.shape.map((length) => Math.floor(length / 2));
-  const planes = {
-    axial: volume.slice(z, null, null),
-    coronal: volume.slice(null, y, null),
-    sagittal: volume.slice(null, null, x),
-  };
-  for (const [name, plane] of Object.entries(planes)) {
+  const pictures: Picture[] = [];
+  for (const [axis, name] of ['axial', 'coronal', 'sagittal'].entries()) {
+    const index = Math.floor(shape[axis] / 2);
+    const plane = volume.slice(...Array(axis).fill(null), index);
     await report(name, plane.byteLength, () => plane.read());
+    pictures.push(await drawPlane(scan, [axis, index], window));
   }
-
-  // A picture's rows run downwards, a scan's upwards.
-  const upright = await Promise.all(Object.values(planes).map((plane) => plane.flip(0).read()));
-  await writeFile(values.out, encodePng(montage(upright)));
-  console.log(`wrote    ${values.out}`);
+  await writeFile(values.out, encodePng(montage(pictures)));
+  console.log(`wrote    ${printable(values.out)}`);
 });

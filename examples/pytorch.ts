@@ -1,13 +1,12 @@
 // Hands a volume on the GPU to a PyTorch process, which changes it in place. Needs a GPU, and
 // python3 with PyTorch.
-//   node out/examples/pytorch.js [volume.nii[.gz]]
+//   node out/examples/pytorch.js [volume.nii[.gz]|volume.npy]
 import { execFile } from 'node:child_process';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { openDevice, type View } from 'cuda-memcpy3d';
+import { loadScan } from './support/load';
 import { run } from './support/main';
-import { readNifti } from './support/nifti';
-import { phantom } from './support/phantom';
 
 const SCRIPT = join(__dirname, '../../examples/pytorch_clip.py');
 const CEILING = 500;
@@ -19,10 +18,8 @@ async function maximum(volume: View): Promise<number> {
 }
 
 run(async () => {
-  const source = process.argv[2] ? await readNifti(process.argv[2]) : phantom();
   using gpu = openDevice();
-  using volume = gpu.allocVolume({ shape: source.shape, dtype: source.dtype });
-  await volume.write(source);
+  const { volume } = await loadScan(gpu, process.argv[2]);
   console.log(`Node uploaded a volume whose maximum is ${await maximum(volume)}`);
 
   // Only this JSON crosses to Python. The volume must outlive Python's use of it.

@@ -1,26 +1,34 @@
-// An HTTP service that keeps a volume on the device.
-//   node out/examples/service.js [volume.nii[.gz]] [--port 8080] [--host 127.0.0.1] [--device auto]
+// An HTTP service that keeps a scan on the device.
+//   node out/examples/service.js [volume.nii[.gz]|volume.npy] [--port 8080] [--host 127.0.0.1]
+//     [--device auto]
 //     [--reload 512]   meanwhile upload a second volume of so many MiB, over and over
 //
-//   GET /                          the shape and dtype, and what was reloaded, as JSON
-//   GET /plane?axis=z&index=12     one plane, as PNG
-//   GET /box?z=0:8&y=4:20&x=0:16   a box, as raw little-endian voxels with x fastest
+//   GET /                                 the shape, dtype, spacing and window, as JSON
+//   GET /plane?axis=z&index=12            one plane, as PNG; &level=40&width=400 sets its window
+//   GET /box?z=0:8&y=4:20&x=0:16          a box, as raw little-endian voxels with x fastest
+//   PUT /volume?shape=8,8,8&dtype=int16   a new volume of such voxels, which may be sent with
+//                                         Content-Encoding: gzip
 import { once } from 'node:events';
-import { createServer, type Server, type ServerResponse } from 'node:http';
+import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
+import { pipeline } from 'node:stream/promises';
 import { parseArgs } from 'node:util';
-import { CudaError, type Device, type DeviceName, openDevice, type View } from 'cuda-memcpy3d';
-import { deviceOption, run } from './support/main';
-import { readNifti } from './support/nifti';
-import { phantom } from './support/phantom';
-import { encodePng, toGrey } from './support/picture';
+import { CudaError, type Device, type DeviceName, openDevice } from 'cuda-memcpy3d';
+import { loadScan } from './support/load';
+import { BadInput, deviceOption, run, wholeNumber } from './support/main';
+import { drawPlane, encodePng } from './support/picture';
+import { boxOf, planeOf, type Query } from './support/requests';
+import type { Scan, Window } from './support/scan';
+import { receiveScan } from './support/upload';
+import { chooseWindow, defaultWindow } from './support/window';
 
-const AXES = ['z', 'y', 'x'];
-const MAX_BOX_BYTES = 16 * 2 ** 20;
+/** A larger box is streamed, so that a download holds a few chunks and not the box. */
+const MAX_UNSTREAMED_BYTES = 2 ** 20;
 const STATUS_BY_CODE: Record<string, number | undefined> = {
   ERR_INVALID_ARGUMENT: 400,
   ERR_OUT_OF_BOUNDS: 400,
   ERR_QUEUE_FULL: 503,
+  CUDA_ERROR_OUT_OF_MEMORY: 503,
 };
 
 /** The uploads that have ended beside the requests, and the time that they took. */
@@ -29,71 +37,99 @@ export interface Reloaded {
   ms: number;
 }
 
-class BadRequest extends Error {}
+type Served = Scan & { window: Window };
 
-function parameter(query: URLSearchParams, name: string, pattern: RegExp): string {
-  const value = query.get(name) ?? '';
-  if (!pattern.test(value)) throw new BadRequest(`${name} must match ${pattern}`);
-  return value;
+const withWindow = async (scan: Scan) => ({ ...scan, window: await defaultWindow(scan) });
+
+/** Aborts if the client leaves before it has its answer. */
+function disconnection(response: ServerResponse): AbortSignal {
+  const controller = new AbortController();
+  response.on('close', () => response.writableEnded || controller.abort());
+  return controller.signal;
 }
 
-// Only the syntax is checked here: slice() refuses whatever leaves the volume.
-function selectPlane(volume: View, query: URLSearchParams): View {
-  const axis = parameter(query, 'axis', /^[zyx]$/);
-  const index = Number(parameter(query, 'index', /^\d+$/));
-  return volume.slice(...AXES.map((name) => (name === axis ? index : null)));
+async function sendPlane(scan: Served, query: Query, response: ServerResponse) {
+  const window = chooseWindow(scan.window, query);
+  const plane = await drawPlane(scan, planeOf(query), window, { signal: disconnection(response) });
+  response.setHeader('content-type', 'image/png').end(encodePng(plane));
 }
 
-function selectBox(volume: View, query: URLSearchParams): View {
-  const ranges = AXES.map((name) =>
-    parameter(query, name, /^\d+:\d+$/)
-      .split(':')
-      .map(Number),
-  );
-  const box = volume.slice(...(ranges as [number, number][]));
-  if (box.size === 0 || box.byteLength > MAX_BOX_BYTES) {
-    throw new BadRequest(`the box has ${box.byteLength} bytes; ask for 1 to ${MAX_BOX_BYTES}`);
-  }
-  return box;
-}
-
-async function respond(
-  volume: View,
-  target: string,
-  response: ServerResponse,
-  reloaded?: Reloaded,
-) {
-  const [path, search] = target.split('?');
-  const query = new URLSearchParams(search);
-  const disconnect = new AbortController();
-  response.on('close', () => response.writableEnded || disconnect.abort());
-  const { signal } = disconnect;
-
-  if (path === '/') {
-    response.setHeader('content-type', 'application/json');
-    response.end(JSON.stringify({ shape: volume.shape, dtype: volume.dtype, reloaded }));
-  } else if (path === '/plane') {
-    const plane = await selectPlane(volume, query).read({ signal });
-    response.setHeader('content-type', 'image/png').end(encodePng(toGrey(plane)));
-  } else if (path === '/box') {
-    const { data } = await selectBox(volume, query).read({ signal });
-    response.setHeader('content-type', 'application/octet-stream');
-    response.end(new Uint8Array(data.buffer, data.byteOffset, data.byteLength));
+async function sendBox({ volume }: Scan, query: Query, response: ServerResponse) {
+  const box = boxOf(query, volume);
+  response.setHeader('content-type', 'application/octet-stream');
+  if (box.byteLength <= MAX_UNSTREAMED_BYTES) {
+    const { data } = await box.read({ signal: disconnection(response) });
+    response.end(new Uint8Array(data.buffer));
   } else {
-    response.writeHead(404).end();
+    response.setHeader('content-length', box.byteLength);
+    await pipeline(box.createReadStream(), response);
   }
 }
 
-function statusOf(error: Error): number {
-  if (error instanceof CudaError) return STATUS_BY_CODE[error.code] ?? 500;
-  return error instanceof BadRequest ? 400 : 500;
+function sendError(error: Error, response: ServerResponse) {
+  const refusal = error instanceof BadInput ? error.status : undefined;
+  const status = error instanceof CudaError ? STATUS_BY_CODE[error.code] : refusal;
+  // A download that failed midway has been cut off, short of its content-length.
+  if (response.headersSent) return;
+  // The message may quote the request, so no browser may take it for a page.
+  response.writeHead(status ?? 500, {
+    'content-type': 'text/plain; charset=utf-8',
+    'x-content-type-options': 'nosniff',
+  });
+  response.end(error.message);
 }
 
-export function createService(volume: View, reloaded?: Reloaded): Server {
+export async function createService(
+  device: Device,
+  first: Scan,
+  reloaded?: Reloaded,
+): Promise<Server> {
+  let scan: Served = await withWindow(first);
+  let uploading = false;
+  const unanswered = new Set<Promise<void>>();
+
+  /** The old scan is served until the whole of the new one is there. */
+  async function replaceScan(query: Query, request: IncomingMessage) {
+    if (uploading) throw new BadInput('another upload is under way', 409);
+    uploading = true;
+    try {
+      const old = scan;
+      scan = await withWindow(await receiveScan(device, query, request));
+      // Downloads that began with the old one end with it.
+      Promise.all(unanswered).then(() => old.volume.dispose());
+    } finally {
+      uploading = false;
+    }
+  }
+
+  async function respond(request: IncomingMessage, response: ServerResponse) {
+    const [path, search] = (request.url ?? '/').split('?');
+    const query = Object.fromEntries(new URLSearchParams(search));
+    switch (`${request.method} ${path}`) {
+      case 'GET /': {
+        const { volume, ...calibration } = scan;
+        const facts = { shape: volume.shape, dtype: volume.dtype, ...calibration, reloaded };
+        return void response
+          .setHeader('content-type', 'application/json')
+          .end(JSON.stringify(facts));
+      }
+      case 'GET /plane':
+        return sendPlane(scan, query, response);
+      case 'GET /box':
+        return sendBox(scan, query, response);
+      case 'PUT /volume':
+        await replaceScan(query, request);
+        return void response.writeHead(204).end();
+      default:
+        throw new BadInput('there is GET /, GET /plane, GET /box and PUT /volume', 404);
+    }
+  }
+
   return createServer((request, response) => {
-    respond(volume, request.url ?? '/', response, reloaded).catch((error: Error) => {
-      response.writeHead(statusOf(error), { 'content-type': 'text/plain' }).end(error.message);
-    });
+    const answered: Promise<void> = respond(request, response)
+      .catch((error) => sendError(error, response))
+      .finally(() => unanswered.delete(answered));
+    unanswered.add(answered);
   });
 }
 
@@ -120,16 +156,13 @@ async function main() {
     },
     allowPositionals: true,
   });
-  if (!/^\d+$/.test(values.reload)) throw new Error('--reload must be a whole number of MiB');
-  const reload = Number(values.reload);
-  const source = positionals[0] ? await readNifti(positionals[0]) : phantom();
+  const reload = wholeNumber('reload', values.reload, 0);
   const device = openDevice(values.device as DeviceName);
-  const volume = device.allocVolume({ shape: source.shape, dtype: source.dtype });
-  await volume.write(source);
+  const scan = await loadScan(device, positionals[0]);
 
   const reloaded = reload ? { bytes: 0, ms: 0 } : undefined;
-  const server = createService(volume, reloaded).listen(Number(values.port), values.host);
-  await once(server, 'listening');
+  const server = await createService(device, scan, reloaded);
+  await once(server.listen(Number(values.port), values.host), 'listening');
   const { address, port } = server.address() as AddressInfo;
   console.log(`serving from ${device.name} at http://${address}:${port}`);
   if (reloaded) await keepReloading(device, reload, reloaded).finally(() => server.close());

@@ -1,5 +1,5 @@
-import { readFile } from 'node:fs/promises';
-import { type DType, type View, view } from 'cuda-memcpy3d';
+import type { ByteOrder, DType, View } from 'cuda-memcpy3d';
+import { between, byteLengthOf, type Scan } from './scan';
 
 /** NIfTI's codes for the voxel types that are one real number, or a pixel of such. */
 const DTYPES: Record<number, DType | undefined> = {
@@ -17,33 +17,74 @@ const DTYPES: Record<number, DType | undefined> = {
 };
 const RGB24 = 128;
 
-/** Turns the axes to point up, forwards and to the right, whichever way the file stores them. */
-function upright(scan: View, affine: number[][]): View {
-  // Column 0 of the affine is the direction in the patient of the file's x, our last axis.
-  const along = (world: number, axis: number) => affine[world][2 - axis] || 0;
-  const order: number[] = [];
-  for (const world of [2, 1, 0]) {
-    const free = [0, 1, 2].filter((axis) => !order.includes(axis));
-    const lean = (axis: number) =>
-      Math.abs(along(world, axis)) / Math.hypot(...[0, 1, 2].map((w) => along(w, axis))) || 0;
-    order.push(free.reduce((best, axis) => (lean(axis) > lean(best) ? axis : best)));
-  }
-  const turned = scan.transpose(...order, ...(scan.shape.length > 3 ? [3] : []));
-  return order.reduce((v, axis, at) => (along(2 - at, axis) < 0 ? v.flip(at) : v), turned);
+/** What a header says of the file's first volume. */
+export interface Nifti {
+  /** Of the upright volume. */
+  shape: number[];
+  dtype: DType;
+  byteOrder: ByteOrder;
+  byteOffset: number;
+  byteLength: number;
+  calibration: Omit<Scan, 'volume'>;
+  /** The upright volume's voxels, in the order of the file. */
+  asStored(upright: View): View;
 }
 
-/** The first volume of a .nii or .nii.gz file, as [z, y, x] or [z, y, x, colour]. */
-export async function readNifti(path: string): Promise<View> {
-  const nifti = await import('nifti-reader-js');
-  const file = new Uint8Array(await readFile(path)).buffer;
-  const contents = nifti.isCompressed(file) ? await nifti.decompressAsync(file) : file;
-  const header = nifti.readHeader(contents);
-  const dtype = DTYPES[header.datatypeCode];
-  if (!dtype) throw new Error(`${path}: NIfTI datatype ${header.datatypeCode} is not supported`);
+/** For each stored axis, slowest first: the upright axis that it is nearest to, and which way. */
+function directions(affine: number[][]): { axis: number; reversed: boolean }[] {
+  const free = [0, 1, 2];
+  // The affine's rows and columns both run x, y, z.
+  return [2, 1, 0].map((column) => {
+    const along = (axis: number) => affine[2 - axis][column] || 0;
+    free.sort((a, b) => Math.abs(along(b)) - Math.abs(along(a)) || a - b);
+    const [axis] = free.splice(0, 1);
+    return { axis, reversed: along(axis) < 0 };
+  });
+}
 
-  const shape = [3, 2, 1].map((axis) => (axis <= header.dims[0] ? header.dims[axis] : 1));
-  if (header.datatypeCode === RGB24) shape.push(3);
-  const byteOrder = header.littleEndian ? 'little' : 'big';
-  const scan = view({ data: contents, shape, dtype, byteOrder, byteOffset: header.vox_offset });
-  return header.qform_code > 0 || header.sform_code > 0 ? upright(scan, header.affine) : scan;
+/** Reads the header at the start of a NIfTI-1 or NIfTI-2 file. */
+export async function parseNifti(start: Uint8Array): Promise<Nifti> {
+  const nifti = await import('nifti-reader-js');
+  // Given more than the header, the reader would go on to extensions that may not be here.
+  const first = (bytes: number) => new Uint8Array(start.subarray(0, bytes)).buffer;
+  const headerBytes = nifti.isNIFTI1(first(348)) ? 348 : 540;
+  if (start.length < headerBytes || !nifti.isNIFTI(first(headerBytes)))
+    throw new Error('this is not a NIfTI file, and its name does not end in .npy');
+  const header = nifti.readHeader(first(headerBytes));
+  const { dims, pixDims, datatypeCode, scl_slope, scl_inter, cal_min, cal_max } = header;
+
+  const dtype = DTYPES[datatypeCode];
+  if (!dtype) throw new Error(`NIfTI datatype ${datatypeCode} is not supported`);
+  const sizes = [3, 2, 1].map((i) => (i <= dims[0] ? dims[i] : 1));
+  if (dims[0] < 1 || sizes.some((size) => size < 1)) throw new Error('the header has no voxels');
+  const byteOffset = Math.max(header.vox_offset, headerBytes + 4);
+  if (!Number.isSafeInteger(byteOffset)) throw new Error(`the voxels begin at byte ${byteOffset}`);
+
+  const colour = datatypeCode === RGB24;
+  const oriented = header.qform_code > 0 || header.sform_code > 0;
+  const axes = directions(oriented ? header.affine : [[], [], []]);
+  const upright = (stored: number[]) =>
+    [0, 1, 2].map((axis) => stored[axes.findIndex((found) => found.axis === axis)]);
+  const shape = [...upright(sizes), ...(colour ? [3] : [])];
+  const steps = [3, 2, 1].map((i) => (Number.isFinite(pixDims[i]) && Math.abs(pixDims[i])) || 1);
+  // By the standard, a slope of 0 means that the values are stored as they are.
+  const scaled = !colour && Number.isFinite(scl_slope + scl_inter) && scl_slope !== 0;
+  const windowed = !colour && Number.isFinite(cal_max - cal_min) && cal_max > cal_min;
+  return {
+    shape,
+    dtype,
+    byteOrder: header.littleEndian ? 'little' : 'big',
+    byteOffset,
+    byteLength: byteLengthOf(shape, dtype),
+    calibration: {
+      spacing: upright(steps),
+      slope: scaled ? scl_slope : 1,
+      intercept: scaled ? scl_inter : 0,
+      window: windowed ? between(cal_min, cal_max) : undefined,
+    },
+    asStored: (volume) =>
+      axes
+        .reduce((v, { axis, reversed }) => (reversed ? v.flip(axis) : v), volume)
+        .transpose(...axes.map(({ axis }) => axis), ...(colour ? [3] : [])),
+  };
 }

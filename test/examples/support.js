@@ -4,6 +4,9 @@ const { tmpdir } = require('node:os');
 const { join } = require('node:path');
 const { promisify } = require('node:util');
 
+/** Real files from other projects, which are not part of the repository. */
+const SHARED = join(process.env.VOLUMES ?? join(__dirname, '../../../shared/volumes'), '..');
+
 /** Runs Node; rejects with `code` and `stderr` when it fails. */
 const runNode = (...args) =>
   promisify(execFile)(process.execPath, args, { cwd: join(__dirname, '../..'), timeout: 55_000 });
@@ -20,4 +23,4 @@ function scratchFolder() {
   return (name) => join(folder, name);
 }
 
-module.exports = { runExample, runNode, scratchFolder };
+module.exports = { SHARED, runExample, runNode, scratchFolder };
