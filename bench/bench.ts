@@ -1,9 +1,9 @@
 import { drawnBoxes, standardBoxes } from './boxes';
 import type { Buffers } from './buffers';
-import type { Box, Cell, PeerName } from './cell';
+import { type Box, type Cell, floorBytesOf, type PeerName } from './cell';
 import type { Peer } from './peers';
 import { digits, type Figure, formatRow, ourMs, type Results, type Row } from './results';
-import { middle, time } from './timing';
+import { middle, type Timing, time } from './timing';
 import { type Work, workFor } from './work';
 
 /** Every row of every standard box. Elementwise layouts, such as transposes, have more runs. */
@@ -12,13 +12,20 @@ export const SPOT_CHECK = 1000;
 
 const CLOSE = 0.15;
 const CLOSE_TURNS = 5;
+/** More turns of calls as long as this would take over the run. */
+const LONG_MS = 100;
 
 interface Measuring {
   /** Makes the library's side of the cell. */
   work?: () => Work;
   /** Peers that run in this process. */
-  rivals?: Record<string, () => void>;
+  rivals?: Record<string, () => unknown>;
+  /** From the driver. */
   withFloor?: boolean;
+  /** A floor that runs in this process. */
+  floor?: () => unknown;
+  /** Runs ahead of each call in this process, off the clock. */
+  before?: () => void;
   withCpu?: boolean;
 }
 
@@ -41,30 +48,39 @@ export class Bench {
     this.allBoxes = [...Object.values(this.boxes), ...drawnBoxes(edge, results.seed)];
   }
 
-  get hasPeers() {
-    return this.peers.size > 0;
+  get hasDriver() {
+    return this.peers.get('driver')?.isRunning === true;
   }
 
   /** Times the peers and then each of our calls, checks our bytes and prints the row. */
   async measure(
     cell: Cell,
-    { work, rivals = {}, withFloor, withCpu }: Measuring = {},
+    { work, rivals = {}, withFloor, floor, before, withCpu }: Measuring = {},
   ): Promise<Row> {
     const row = await this.record(cell, withFloor, async (row) => {
+      if (floor) row.floor = await time(floor, cell.budgetMs, before);
       for (const [name, call] of Object.entries(rivals))
-        row.peers[name] = await time(call, cell.budgetMs);
+        row.peers[name] = await time(call, cell.budgetMs, before);
       const ours = work?.() ?? workFor(this.buffers, cell);
       row.route = ours.route?.();
       for (const [index, [name, call]] of Object.entries(ours.calls).entries()) {
         await ours.clear?.();
-        row.calls[name] = await time(call, index === 0 ? cell.budgetMs : cell.budgetMs / 2);
-        ours.check(index === 0 ? FULL_CHECK : SPOT_CHECK);
+        row.calls[name] = await time(call, index === 0 ? cell.budgetMs : cell.budgetMs / 2, before);
+        await ours.check(index === 0 ? FULL_CHECK : SPOT_CHECK);
       }
-      await this.replayCloseRace(row, Object.entries(ours.calls)[0]);
+      if (!before && ourMs(row) < LONG_MS)
+        await this.replayCloseRace(row, Object.entries(ours.calls)[0]);
       ours.dispose?.();
     });
     console.log(formatRow(row, withCpu));
     return row;
+  }
+
+  /** Measures each cell beside its floor, once the compiled peer is ready for all of them. */
+  async measureAll(cells: Cell[]) {
+    const compiled = cells.filter(({ peers }) => peers.includes('torch compiled'));
+    await this.peers.get('torch compiled')?.compile(compiled);
+    for (const cell of cells) await this.measure(cell, { withFloor: true });
   }
 
   /** Adds a row with the peers' times and lets `timeOurs` complete it. A failure stays in the row. */
@@ -73,12 +89,20 @@ export class Bench {
     const known = this.earlier?.rows.find(
       (row) => row.section === section && row.cell.name === cell.name,
     );
-    const row: Row = { section, cell, calls: {}, peers: { ...known?.peers }, floor: known?.floor };
+    const row: Row = {
+      section,
+      cell,
+      calls: {},
+      peers: { ...known?.peers },
+      floor: known?.floor,
+      missing: known?.missing,
+    };
     for (const name of cell.peers) {
       const timing = await this.ask(name, cell);
       if (timing) row.peers[name] = timing;
+      else if (this.peers.has(name)) row.missing = [...(row.missing ?? []), name];
     }
-    if (withFloor) row.floor ??= await this.ask('driver', { ...cell, op: 'floor' });
+    if (withFloor) row.floor ??= await this.floorOf(cell);
     await timeOurs(row).catch((error) => {
       row.error = error.message;
     });
@@ -107,7 +131,21 @@ export class Bench {
 
   /** NaN without the driver peer. */
   async floorMs(cell: Cell): Promise<number> {
-    return (await this.ask('driver', { ...cell, op: 'floor' }))?.ms ?? Number.NaN;
+    return (await this.floorOf(cell))?.ms ?? Number.NaN;
+  }
+
+  /** A file is larger than the driver's buffers, so its floor is scaled up from theirs. */
+  private async floorOf(cell: Cell): Promise<Timing | undefined> {
+    const bytes = floorBytesOf(cell);
+    const asked = Math.min(bytes, this.buffers.byteLength);
+    const timing = await this.ask('driver', {
+      ...cell,
+      op: 'floor',
+      dtype: 'uint8',
+      shape: [1, 1, asked],
+      grid: [1, 1, 1],
+    });
+    return timing && { ...timing, ms: (timing.ms * bytes) / asked };
   }
 
   /**
@@ -133,8 +171,9 @@ export class Bench {
   }
 
   async ask(name: PeerName, request: Parameters<Peer['time']>[0]) {
+    const peer = this.peers.get(name);
     try {
-      return await this.peers.get(name)?.time(request);
+      return peer?.isRunning ? await peer.time(request) : undefined;
     } catch (error) {
       console.log(`${request.name}: ${name} failed: ${(error as Error).message}`);
     }

@@ -36,7 +36,7 @@ async function workerTimes(bench: Bench): Promise<Map<string, number>> {
   for (const { kind, name, beside } of bench.earlier?.figures ?? [])
     if (kind === 'borrowed' && beside?.worker) times.set(name, beside.worker);
   const ordinal = ordinalOf(bench.buffers.device);
-  if (ordinal !== undefined && bench.hasPeers)
+  if (ordinal !== undefined && bench.hasDriver)
     await bench.attempt('the driver on a worker', () => timeWorker(bench, ordinal, times));
   return times;
 }

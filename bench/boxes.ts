@@ -46,17 +46,26 @@ export function seededRandom(seed: number): () => number {
   };
 }
 
-/** One box of each element size, with sizes and alignments that follow from `seed` alone. */
-export function drawnBoxes(edge: number, seed: number): Box[] {
+/** Ways to draw, all from one seeded sequence. */
+export function drawing(seed: number) {
   const random = seededRandom(seed);
   const upTo = (limit: number) => Math.floor(random() * (limit + 1));
-  const logUniform = (low: number, high: number) => low * (high / low) ** random();
+  return {
+    upTo,
+    logUniform: (low: number, high: number) => low * (high / low) ** random(),
+    /** Removes what it picks. */
+    take: <T>(values: T[]) => values.splice(upTo(values.length - 1), 1)[0],
+  };
+}
 
+/** One box of each element size, with sizes and alignments that follow from `seed` alone. */
+export function drawnBoxes(edge: number, seed: number): Box[] {
+  const { upTo, logUniform, take } = drawing(seed);
   const dtypes: ItemType[] = ['uint8', 'int16', 'float32', 'float64'];
   const volumeBytes = 4 * edge ** 3;
   const shares = [1 / 512, 1 / 64, 1 / 16, 1 / 8, 1 / 4];
   return shares.slice(1).map((share, index) => {
-    const [dtype] = dtypes.splice(upTo(dtypes.length - 1), 1);
+    const dtype = take(dtypes);
     const bytes = volumeBytes * logUniform(shares[index], share);
     const [z, y] = [0, 1].map(() => Math.round(logUniform(edge / 8, edge)));
     const shape: Triple = [z, y, Math.ceil(bytes / (z * y * ITEM_BYTES[dtype]))];

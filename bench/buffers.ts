@@ -9,7 +9,15 @@ import {
   type View,
   view,
 } from 'cuda-memcpy3d';
-import { type Cell, ITEM_BYTES, type ItemType, type Kind, originsOf, product } from './cell';
+import {
+  type Cell,
+  dtypeOf,
+  ITEM_BYTES,
+  type ItemType,
+  type Kind,
+  originsOf,
+  product,
+} from './cell';
 
 type Role = 'src' | 'dst';
 type LinearKind = Exclude<Kind, 'array'>;
@@ -30,6 +38,13 @@ const OPERAND_FIELD = {
 };
 const ARRAY_FORMAT = { uint8: 'UNSIGNED_INT8', float32: 'FLOAT' } as const;
 
+/** As float32 they lie within ±512: arithmetic on subnormals is slow, and on infinities checks little. */
+function randomBytes(byteLength: number): Buffer {
+  const words = randomFillSync(new Int32Array(byteLength / 4));
+  for (let i = 0; i < words.length; i++) words[i] = (words[i] & 0x83ffffff) | 0x40000000;
+  return Buffer.from(words.buffer);
+}
+
 /** A source and a destination of each memory kind, made once and shared by all cells. */
 export class Buffers {
   /** What every source holds. Nothing writes to a source. */
@@ -42,7 +57,7 @@ export class Buffers {
     readonly device: Device,
     readonly byteLength: number,
   ) {
-    this.random = randomFillSync(Buffer.alloc(byteLength));
+    this.random = randomBytes(byteLength);
     this.readback = device.allocPinned(byteLength, { uninitialized: true });
     this.linears.set('pageable src', this.random);
     this.linears.set('pageable dst', new Uint8Array(byteLength).fill(1));
@@ -59,7 +74,12 @@ export class Buffers {
   volume(cell: Cell, role: Role): View {
     const { kind, dims } = cell[role];
     if (kind === 'array') return this.array(cell, role).view();
-    return view({ data: this.linear(kind, role), shape: dims, dtype: cell.dtype, offset: 0 });
+    return view({
+      data: this.linear(kind, role),
+      shape: dims,
+      dtype: dtypeOf(cell, role),
+      offset: 0,
+    });
   }
 
   /** One descriptor for each box of the cell's grid. */

@@ -2,6 +2,7 @@
 import { writeFileSync } from 'node:fs';
 import { bytesOf } from './cell';
 import {
+  bestOf,
   describeRun,
   digits,
   duration,
@@ -25,8 +26,17 @@ const HEADLINES: [section: string, name: RegExp][] = [
   ['batch', /32³/],
   ['small', /^(16×16×16 \[device\]→device|10000)/],
   ['read', /whole/],
+  ['convert', /^(scan|images) .*\[pageable\]→|patches/],
+  ['load', /^(whole file|256³)$/],
 ];
-const TITLE = 'Speed relative to the fastest of the driver, PyTorch and CuPy';
+const TITLE = 'Speed relative to the fastest peer';
+/** A column shows the fastest of its peers. */
+const PEER_COLUMNS = [
+  ['driver'],
+  ['torch', 'torch pinned', 'torch compiled'],
+  ['cupy'],
+  ['safetensors', 'numpy', 'tensorstore'],
+];
 const TIE_BELOW = 1.1;
 
 function chart(rows: Row[], subtitle: string): string {
@@ -71,14 +81,15 @@ function table(header: string[], lines: string[][]): string {
 
 function timesTable(rows: Row[]): string {
   return table(
-    ['copy', 'size', 'cuda-memcpy3d', 'driver', 'PyTorch', 'CuPy', '× best peer'],
+    ['copy', 'size', 'cuda-memcpy3d', 'driver', 'PyTorch', 'CuPy', 'file peers', '× best peer'],
     rows.map((row) => [
       `\`${row.cell.name}\``,
       size(bytesOf(row.cell)),
       duration(ourMs(row)),
-      ...['driver', 'torch', 'cupy'].map((peer) =>
-        row.peers[peer] ? duration(row.peers[peer].ms) : '',
-      ),
+      ...PEER_COLUMNS.map((names) => {
+        const ms = bestOf(row, names);
+        return Number.isNaN(ms) ? '' : duration(ms);
+      }),
       digits(speedup(row)),
     ]),
   );

@@ -13,6 +13,7 @@ import {
   pathsBetween,
   product,
   type Triple,
+  torchPeers,
   triple,
 } from './cell';
 import { ourMs, type Row, size } from './results';
@@ -20,21 +21,20 @@ import { setLoop, workFor, writesTo } from './work';
 
 const driverOnly: Partial<Cell> = { peers: ['driver'] };
 
-async function everyBox(bench: Bench, kind: Kind, needsFloor: (cell: Cell) => boolean) {
-  for (const box of bench.allBoxes) {
+function everyBox(bench: Bench, kind: Kind) {
+  const cells = bench.allBoxes.flatMap((box) => {
     // The whole volume is dense on both sides, so half of its paths would repeat the others.
     const paths = pathsBetween(kind, 'device');
-    for (const path of box === bench.boxes.whole ? paths.slice(0, paths.length / 2) : paths) {
-      const cell = makeCell(box, path, box === bench.boxes.whole ? { budgetMs: 60 } : {});
-      await bench.measure(cell, { withFloor: needsFloor(cell) });
-    }
-  }
+    return box === bench.boxes.whole
+      ? paths.slice(0, paths.length / 2).map((path) => makeCell(box, path, { budgetMs: 60 }))
+      : paths.map((path) => makeCell(box, path));
+  });
+  return bench.measureAll(cells);
 }
 
-export const pageable = (bench: Bench) =>
-  everyBox(bench, 'pageable', ({ name }) => name.startsWith('whole'));
-export const pinned = (bench: Bench) => everyBox(bench, 'pinned', () => false);
-export const device = (bench: Bench) => everyBox(bench, 'device', (cell) => bytesOf(cell) >= 64e6);
+export const pageable = (bench: Bench) => everyBox(bench, 'pageable');
+export const pinned = (bench: Bench) => everyBox(bench, 'pinned');
+export const device = (bench: Bench) => everyBox(bench, 'device');
 
 export async function array(bench: Bench) {
   for (const box of Object.values(bench.boxes)) {
@@ -58,7 +58,7 @@ export async function managed(bench: Bench) {
 export function transposeCell(box: Box, from: Kind, axes: Triple, to: Kind = 'device'): Cell {
   const named = { ...box, name: `${box.name} (${axes})` };
   // NumPy takes seconds to reorder a host volume for CuPy.
-  const peers: Cell['peers'] = from === 'device' ? ['torch', 'cupy'] : ['torch'];
+  const peers = torchPeers(from, to).concat(from === 'device' ? ['cupy'] : []);
   return makeCell(named, [`[${from}]`, to], { op: 'transpose', axes, peers });
 }
 
@@ -70,21 +70,20 @@ export async function transpose(bench: Bench) {
     [1, 2, 0],
     [2, 0, 1],
   ];
-  const onDevice = (box: Box, axes: Triple) =>
-    bench.measure(transposeCell(box, 'device', axes), { withFloor: true });
-  for (const axes of orders) await onDevice(boxes.whole, axes);
   const others = [
     denseBox('uint8', 'uint8', [edge, edge, edge]),
     denseBox('int16', 'int16', [edge, edge, edge]),
     denseBox('float64', 'float64', [edge / 2, edge, edge]),
     ...bench.allBoxes.slice(-2),
   ];
-  for (const box of others) await onDevice(box, orders[0]);
-
   // A host volume in Fortran order beside the same one in C order.
   const host = denseBox('host', 'float32', [edge / 2, edge / 2, edge / 2]);
-  await bench.measure(transposeCell(host, 'pageable', [2, 1, 0]));
-  await bench.measure(transposeCell(host, 'pageable', [0, 1, 2]));
+  await bench.measureAll([
+    ...orders.map((axes) => transposeCell(boxes.whole, 'device', axes)),
+    ...others.map((box) => transposeCell(box, 'device', orders[0])),
+    transposeCell(host, 'pageable', [2, 1, 0]),
+    transposeCell(host, 'pageable', [0, 1, 2]),
+  ]);
 }
 
 /** Images and stacks of small matrices, whose short axes leave a square tile mostly empty. */
@@ -101,11 +100,12 @@ function shortAxisCases(edge: number): [name: string, shape: Triple, axes: Tripl
 }
 
 export async function channels(bench: Bench) {
-  for (const [name, shape, axes] of shortAxisCases(bench.edge)) {
-    for (const from of ['device', 'pageable'] as const) {
-      await bench.measure(transposeCell(denseBox(name, 'uint8', shape), from, axes));
-    }
-  }
+  const cells = shortAxisCases(bench.edge).flatMap(([name, shape, axes]) =>
+    (['device', 'pageable'] as const).map((from) =>
+      transposeCell(denseBox(name, 'uint8', shape), from, axes),
+    ),
+  );
+  await bench.measureAll(cells);
 }
 
 /** Transposes from one typed array to another, after a plain copy of as many bytes. */
@@ -138,7 +138,7 @@ export function bricksCell(
 export async function batch(bench: Bench) {
   for (const from of ['device', 'pageable'] as const) {
     for (const edge of [bench.edge / 32, bench.edge / 16]) {
-      await bench.measure(bricksCell(edge, [16, 16, 16], from));
+      await bench.measure(bricksCell(edge, [16, 16, 16], from), { withFloor: true });
     }
   }
 }
@@ -157,28 +157,29 @@ export async function small(bench: Bench) {
     ['pageable', '[device]'],
     ['[device]', 'pageable'],
   ];
-  for (const path of paths) {
-    for (const shape of shapes) {
+  const cells = paths.flatMap((path) =>
+    shapes.map((shape) => {
       const box = { ...bench.boxes.medium, name: shape.toReversed().join('×'), shape };
-      await bench.measure(makeCell(box, path, { budgetMs: path === paths[0] ? 200 : 20 }));
-    }
-  }
+      return makeCell(box, path, { budgetMs: path === paths[0] ? 200 : 20 });
+    }),
+  );
+  await bench.measureAll(cells);
   await bench.measure({ ...bricksCell(bench.edge / 32, [25, 20, 20], 'device'), op: 'promises' });
 }
 
-export const readCell = (box: Box) =>
+export const readCell = (box: Box, axes: Triple = [0, 1, 2]) =>
   makeCell(box, ['[device]', 'pageable'], {
     op: 'read',
+    axes,
     name: `read ${box.name}`,
-    peers: ['torch', 'cupy'],
+    peers: ['torch', 'torch pinned', 'cupy'],
     // Long enough to hold several garbage collections.
     budgetMs: 100,
   });
 
 export async function read(bench: Bench) {
   const { whole, large, odd, byteRows, medium, xPlane } = bench.boxes;
-  for (const box of [whole, large, odd, byteRows, medium, xPlane])
-    await bench.measure(readCell(box));
+  await bench.measureAll([whole, large, odd, byteRows, medium, xPlane].map((box) => readCell(box)));
 }
 
 export async function fill(bench: Bench) {
@@ -196,7 +197,7 @@ export async function fill(bench: Bench) {
 export async function alloc(bench: Bench) {
   for (const kind of ['device', 'pinned'] as const) {
     for (const box of [bench.boxes.small, bench.boxes.large]) {
-      const cell = makeCell(box, [kind, kind], { op: 'alloc' });
+      const cell = makeCell(box, [kind, kind], { op: 'alloc', peers: ['torch', 'cupy', 'driver'] });
       const name = `alloc ${size(bytesOf(cell))} ${kind}`;
       await bench.measure({ ...cell, name, ...(kind === 'pinned' && driverOnly) });
     }

@@ -29,22 +29,22 @@ const SECTIONS: Record<string, (bench: Bench) => Promise<void>> = {
   ...{ fill, alloc, host, cpu, sweep, scale, loop, cost, service },
   ...{ stable, borrowed, sparse, stalls, enqueue, fairness, churn, arrays },
 };
-const WITH_PYTHON_PEERS = [
-  'pageable',
-  'pinned',
-  'device',
-  'transpose',
-  'channels',
-  'small',
-  'read',
-  'fill',
-  'alloc',
-];
+/** A peer is started only for the sections that use it. The driver gives all of them their floors. */
+const PYTHON_PEERS: Partial<Record<PeerName, string>> = {
+  torch:
+    'pageable pinned device transpose channels small read fill alloc churn convert layouts crossings',
+  cupy: 'pageable pinned device transpose channels small read fill alloc layouts crossings',
+  'torch pinned': 'pageable transpose channels small read convert crossings',
+  'torch compiled': 'device transpose channels small convert layouts',
+  safetensors: 'load disk save',
+  numpy: 'load disk save',
+  tensorstore: 'zarr',
+};
 
 const USAGE = `Usage: node out/bench/main.js [options]
   --only a,b         some of ${Object.keys(SECTIONS).join(', ')}
   --json FILE        write the results, for chart.js or --peers-from
-  --device NAME      cuda:N (default cuda:0), or cpu or simulated, which have no peers
+  --device NAME      cuda:N (default cuda:0), cpu (without the driver and CuPy) or simulated (no peers)
   --edge N           the volume is N³ float32, N a multiple of 128 (default 512, without a GPU 128)
   --seed N           draw the same shapes again
   --tune NAME=VALUE  set one of the engine's parameters; may be repeated
@@ -53,7 +53,7 @@ const USAGE = `Usage: node out/bench/main.js [options]
   --no-summary       leave out the targets and the worst cells
 
 In a row, [kind] is a box inside a volume and a bare kind is a dense buffer. The rate and the ratio
-to the best peer are those of the first call listed.`;
+to the best peer are those of the first call listed. Files go in TMPDIR, which should be on a disk.`;
 
 function printSummary(results: Results) {
   console.log('\n# targets');
@@ -66,6 +66,13 @@ function printSummary(results: Results) {
     if (row.error) console.log(row.section.padEnd(10) + formatRow(row));
   for (const { section, name, error } of results.failures ?? [])
     console.log(`${section.padEnd(10)}${name.padEnd(42)} FAILED: ${error}`);
+}
+
+function peersOf(sections: string[], isGpu: boolean): PeerName[] {
+  const used = Object.entries(PYTHON_PEERS)
+    .filter(([, users]) => users.split(' ').some((user) => sections.includes(user)))
+    .map(([name]) => name as PeerName);
+  return isGpu ? ['driver', ...used] : used.filter((name) => name !== 'cupy');
 }
 
 function applyTuning(setting: string) {
@@ -94,16 +101,15 @@ async function main() {
   const which = options.device ?? 'cuda:0';
   const isGpu = which.startsWith('cuda');
   const earlier = options['peers-from'] ? readResults(options['peers-from']) : undefined;
-  const peerNames: PeerName[] = [];
-  if (isGpu && !earlier && !options['no-peers']) {
-    peerNames.push('driver');
-    if (names.some((name) => WITH_PYTHON_PEERS.includes(name))) peerNames.push('torch', 'cupy');
-    else if (names.includes('churn')) peerNames.push('torch');
-  }
+  const hasPeers = which !== 'simulated' && !earlier && !options['no-peers'];
 
   // The peers fill their buffers while we fill ours. Nothing is timed until all have.
   const edge = Number(options.edge ?? (isGpu ? 512 : 128));
-  const starting = startPeers(peerNames, 4 * edge ** 3);
+  const starting = startPeers(
+    hasPeers ? peersOf(names, isGpu) : [],
+    isGpu ? 'cuda' : 'cpu',
+    4 * edge ** 3,
+  );
   const opened = which === 'simulated' ? openSimulatedGpu() : openDevice(which as DeviceName);
   const buffers = new Buffers(opened, 4 * edge ** 3);
   const peers = await starting;

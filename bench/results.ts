@@ -10,7 +10,9 @@ export interface Row {
   /** The library's times by way of calling. Targets apply to the first. */
   calls: Record<string, Timing>;
   peers: Record<string, Timing>;
-  /** The driver's best contiguous copy of as many bytes. */
+  /** The peers that failed on this cell, or did not start. */
+  missing?: string[];
+  /** The best contiguous copy of as many bytes, or the disk's time for them. */
   floor?: Timing;
   error?: string;
 }
@@ -25,6 +27,9 @@ export interface Figure {
     | 'idle CPU'
     | 'busy threads'
     | 'growth'
+    | 'file growth'
+    | 'memory growth'
+    | 'disk bytes'
     | 'stable'
     | 'stable, idle'
     | 'borrowed'
@@ -66,6 +71,9 @@ export const fastest = (timings: Record<string, Timing>) =>
   Object.keys(timings).length
     ? Math.min(...Object.values(timings).map(({ ms }) => ms))
     : Number.NaN;
+/** The time of the fastest of these peers; NaN without one. */
+export const bestOf = (row: Row, names: string[]) =>
+  fastest(Object.fromEntries(Object.entries(row.peers).filter(([name]) => names.includes(name))));
 export const ourMs = (row: Row) => Object.values(row.calls)[0]?.ms ?? Number.NaN;
 /** How many times faster than the best peer; NaN without one. */
 export const speedup = (row: Row) => fastest(row.peers) / ourMs(row);
@@ -92,7 +100,12 @@ export function formatRow(row: Row, withCpu = false): string {
       .join(' ');
   const rate = `${digits(bytes / ourMs(row) / 1e6)} GB/s`.padStart(11);
   const ratio = (Number.isNaN(speedup(row)) ? '' : `${digits(speedup(row))}×`).padStart(6);
-  const others = list({ ...row.peers, ...(row.floor && { floor: row.floor }) });
+  const others = [
+    list({ ...row.peers, ...(row.floor && { floor: row.floor }) }),
+    row.missing && `MISSING: ${row.missing.join(', ')}`,
+  ]
+    .filter(Boolean)
+    .join(' ');
   const share =
     withCpu && row.floor ? `, ${digits((100 * row.floor.ms) / ourMs(row))}% of the link` : '';
   const head = `${name}${size(bytes).padStart(8)} ${rate} ${ratio} ${(row.route ?? '').padEnd(6)}`;

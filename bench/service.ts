@@ -1,8 +1,8 @@
 // The sections that measure what copies cost the process around them.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
-import { availableParallelism, tmpdir } from 'node:os';
+import { readdirSync, readFileSync } from 'node:fs';
+import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import { monitorEventLoopDelay } from 'node:perf_hooks';
 import { setImmediate, setTimeout } from 'node:timers/promises';
@@ -10,6 +10,7 @@ import { type Bench, SPOT_CHECK } from './bench';
 import { type Box, type Cell, DOWNLOAD, makeCell, pathsBetween, type Triple, UPLOAD } from './cell';
 import { bricksCell, readCell, transposeCell } from './copies';
 import { readResults } from './results';
+import { withScratch } from './scratch';
 import { cpuMs } from './timing';
 import { workFor } from './work';
 
@@ -139,23 +140,19 @@ async function runOnTwoCores({ results, edge }: Bench) {
     readFileSync('/proc/self/status', 'utf8'),
   );
   const [, first = '0', second = Number(first) + 1] = allowed ?? [];
-  const folder = mkdtempSync(join(tmpdir(), 'bench-'));
-  const json = join(folder, 'results.json');
   // The last of a repeated option wins. A smaller volume keeps the child's start short.
   const options = [
     '--only=confined',
     '--no-summary',
     `--seed=${results.seed}`,
-    `--json=${json}`,
     `--edge=${Math.min(edge, 384)}`,
   ];
-  try {
-    const command = ['-c', `${first},${second}`, ...process.argv, ...options];
+  await withScratch(async (folder) => {
+    const json = join(folder, 'results.json');
+    const command = ['-c', `${first},${second}`, ...process.argv, ...options, `--json=${json}`];
     await once(spawn('taskset', command, { stdio: 'inherit' }), 'close');
     const { rows, figures } = readResults(json);
     results.rows.push(...rows);
     results.figures.push(...figures);
-  } finally {
-    rmSync(folder, { recursive: true });
-  }
+  });
 }

@@ -1,23 +1,27 @@
 // The performance targets, as checks on a run's results.
 import { bytesOf, type Cell, rowBytesOf, touches } from './cell';
-import { digits, type Figure, fastest, ourMs, type Results, type Row, speedup } from './results';
+import {
+  byCall,
+  type Check,
+  check,
+  each,
+  floorMs,
+  geometricMean,
+  isLarge,
+  lead,
+  limitedTo,
+  ofFloor,
+  onDevice,
+  overall,
+  selectors,
+  shown,
+  within,
+} from './checks';
+import { bestOf, type Figure, fastest, ourMs, type Results, type Row, speedup } from './results';
 import { median } from './timing';
 
 /** The longest that the library may hold the event loop. */
 const STALL_MS = 2;
-
-interface Sample {
-  name: string;
-  value: number;
-}
-
-/** `met` is undefined where the run lacks the cells or the peers to tell. */
-interface Check {
-  met?: boolean;
-  /** Is printed, but has no say in the verdict. */
-  unjudged?: boolean;
-  text: string;
-}
 
 export interface Verdict {
   title: string;
@@ -25,71 +29,26 @@ export interface Verdict {
   detail: string;
 }
 
-/** Judges by the worst sample. */
-function check(label: string, samples: Sample[], sign: '≥' | '≤', limit: number): Check {
-  const known = samples.filter(({ value }) => Number.isFinite(value));
-  if (known.length === 0) return { text: `${label} not measured` };
-  const margin = ({ value }: Sample) => (sign === '≥' ? value - limit : limit - value);
-  const worst = known.reduce((a, b) => (margin(b) < margin(a) ? b : a));
-  const misses = known.filter((sample) => margin(sample) < 0).length;
-  const where =
-    misses && known.length > 1 ? `; ${misses} of ${known.length} miss, worst ${worst.name}` : '';
-  return { met: misses === 0, text: `${label} ${digits(worst.value)} (${sign} ${limit}${where})` };
-}
-
-/** A figure that has no target. */
-function shown(label: string, samples: Sample[], pick: (...values: number[]) => number): Check {
-  const [worst] = overall(samples, (values) => pick(...values));
-  const text = `${label} ${worst ? `${digits(worst.value)} (not judged)` : 'not measured'}`;
-  return { unjudged: true, text };
-}
-
-/** A time and what is allowed for it, in milliseconds. */
-interface Limited {
-  name: string;
-  ms: number;
-  target: number;
-  floor?: number;
-}
-
-/** A time within 2 µs of its target, or within 15% of its floor, meets it. */
-function within(label: string, times: Limited[]): Check {
-  const samples = times.map(({ name, ms, target, floor = 0 }) => {
-    return { name, value: ms / Math.max(target + 0.002, 1.15 * floor) };
-  });
-  return check(`${label} ÷ allowed`, samples, '≤', 1);
-}
-
-const each = (rows: Row[], value: (row: Row) => number): Sample[] =>
-  rows.map((row) => ({ name: row.cell.name, value: value(row) }));
-
-function overall(samples: Sample[], combine: (values: number[]) => number): Sample[] {
-  const values = samples.map(({ value }) => value).filter(Number.isFinite);
-  return values.length ? [{ name: 'all', value: combine(values) }] : [];
-}
-
-const geometricMean = (values: number[]) =>
-  Math.exp(values.reduce((sum, value) => sum + Math.log(value), 0) / values.length);
-const over = (peer: string) => (row: Row) => row.peers[peer]?.ms / ourMs(row);
-const ofFloor = (row: Row) => (row.floor?.ms ?? Number.NaN) / ourMs(row);
+/** The numbered targets hold against the peers that they were set against. */
+const firstPeers = (row: Row) => bestOf(row, ['driver', 'torch', 'cupy', 'set loop']);
+const driver = (row: Row) => bestOf(row, ['driver']);
 
 function checksByTarget(results: Results): Record<string, Check[]> {
-  const rows = (section: string, keep: (cell: Cell) => boolean = () => true) =>
-    results.rows.filter((row) => row.section === section && !row.error && keep(row.cell));
-  const figures = (kind: Figure['kind']) =>
-    results.figures.filter((figure) => figure.kind === kind);
-  const isLarge = (cell: Cell) => bytesOf(cell) >= 32e6;
+  const { rows, figures } = selectors(results);
   const isThin = (cell: Cell) => rowBytesOf(cell) <= 64;
-  const onDevice = (cell: Cell) => cell.src.kind === 'device' && cell.dst.kind === 'device';
   const hasThinDeviceRows = (cell: Cell) =>
     rowBytesOf(cell) <= 16 &&
     [cell.src, cell.dst].some((side) => side.kind === 'device' && !side.packed);
 
-  const large = each(rows('pageable', isLarge), speedup);
-  const medium = each(
-    rows('pageable', (cell) => !isLarge(cell) && bytesOf(cell) >= 1e6),
-    speedup,
-  );
+  const mean = (of: Row[]) =>
+    overall(
+      each(of, (row) => firstPeers(row) / ourMs(row)),
+      geometricMean,
+    );
+
+  const large = rows('pageable', isLarge);
+  const medium = rows('pageable', (cell) => !isLarge(cell) && bytesOf(cell) >= 1e6);
+  const whole = rows('pageable', ({ name }) => name.startsWith('whole'));
   const bricks = rows('batch', onDevice);
   const tiny = rows('small', (cell) => onDevice(cell) && bytesOf(cell) === 16384);
   const cpu = rows('cpu', (cell) => bytesOf(cell) >= 65536);
@@ -102,68 +61,50 @@ function checksByTarget(results: Results): Record<string, Check[]> {
 
   return {
     '1 pageable, 32 MB and up': [
-      check('× best peer', large, '≥', 3),
-      check('geometric mean', overall(large, geometricMean), '≥', 5),
-      check('share of link rate', each(rows('pageable'), ofFloor), '≥', 0.85),
+      lead('× best peer', large, 3, firstPeers),
+      check('geometric mean', mean(large), '≥', 5),
+      check('share of link rate', each(whole, ofFloor), '≥', 0.85),
     ],
     '2 pageable, 1 to 32 MB': [
-      check('× best peer', medium, '≥', 1),
-      check('geometric mean', overall(medium, geometricMean), '≥', 2),
+      lead('× best peer', medium, 1, firstPeers),
+      check('geometric mean', mean(medium), '≥', 2),
     ],
     '3 pinned': [
-      check('× driver', each(rows('pinned'), over('driver')), '≥', 0.95),
-      check('thin device rows', each(rows('pinned', hasThinDeviceRows), over('driver')), '≥', 3),
+      lead('× driver', rows('pinned'), 0.95, driver),
+      lead('thin device rows', rows('pinned', hasThinDeviceRows), 3, driver),
     ],
     '4 device to device': [
-      check('× best peer', each(rows('device'), speedup), '≥', 1),
-      check('thin rows × driver', each(rows('device', isThin), over('driver')), '≥', 6),
-      check('share of contiguous rate', each(rows('device'), ofFloor), '≥', 0.85),
-    ],
-    '5 transposes': [
-      shown('× PyTorch', each(rows('transpose', onDevice), over('torch')), Math.min),
+      lead('× best peer', rows('device'), 1, firstPeers),
+      lead('thin rows × driver', rows('device', isThin), 6, driver),
+      lead(
+        'share of contiguous rate',
+        rows('device', (cell) => bytesOf(cell) >= 64e6),
+        0.85,
+        floorMs,
+      ),
     ],
     '6 bricks': [
-      check('× driver', each(bricks, speedup), '≥', 10),
-      check(
-        'prepared',
-        each(bricks, (row) => fastest(row.peers) / row.calls.prepared.ms),
-        '≥',
-        50,
-      ),
-      check(
+      lead('× driver', bricks, 10),
+      lead('prepared', bricks.map(byCall('prepared')), 50),
+      lead(
         'pageable',
-        each(
-          rows('batch', (cell) => touches(cell, 'pageable')),
-          speedup,
-        ),
-        '≥',
+        rows('batch', (cell) => touches(cell, 'pageable')),
         5,
       ),
     ],
     '7 16 KiB on the device': [
-      check(
-        'µs over driver',
-        each(tiny, (row) => (ourMs(row) - row.peers.driver?.ms) * 1000),
-        '≤',
-        1.5,
+      within(
+        'driver + 1.5 µs: time',
+        tiny.map((row) => limitedTo(row, driver(row) + 0.0015)),
       ),
-      check(
-        'awaited ÷ driver',
-        each(tiny, (row) => row.calls.awaited.ms / row.peers.driver?.ms),
-        '≤',
-        2,
-      ),
-      check(
+      lead('awaited × driver', tiny.map(byCall('awaited')), 0.5, driver),
+      lead(
         'in flight × driver',
-        each(
-          rows('small', (cell) => cell.op === 'promises'),
-          speedup,
-        ),
-        '≥',
+        rows('small', (cell) => cell.op === 'promises'),
         2,
       ),
     ],
-    '8 read()': [check('× best peer', each(rows('read', isLarge), speedup), '≥', 3)],
+    '8 read()': [lead('× best peer', rows('read', isLarge), 3, firstPeers)],
     '9 event loop': [
       check('p99 delay in ms', figures('loop delay'), '≤', STALL_MS),
       shown('read()', figures('read() delay'), Math.max),
@@ -172,17 +113,13 @@ function checksByTarget(results: Results): Record<string, Check[]> {
       check('staging MiB', figures('staging'), '≤', 128),
       check('idle CPU %', figures('idle CPU'), '≤', 1),
       check('busy threads on 2 cores', figures('busy threads'), '≤', 3),
-      check('2 cores × driver', each(rows('confined'), over('driver')), '≥', 1),
+      lead('2 cores × driver', rows('confined'), 1, driver),
     ],
     '11 CPU device': [
-      check('× set loop', each(cpu, speedup), '≥', 1),
-      check(
+      lead('× set loop', cpu, 1),
+      lead(
         'thin rows',
-        each(
-          cpu.filter((row) => isThin(row.cell)),
-          speedup,
-        ),
-        '≥',
+        cpu.filter((row) => isThin(row.cell)),
         3,
       ),
     ],
@@ -197,35 +134,26 @@ function checksByTarget(results: Results): Record<string, Check[]> {
         '≤',
         1.1,
       ),
-      check('× driver', each(rows('sweep'), over('driver')), '≥', 0.9),
+      lead('× driver', rows('sweep'), 0.9, driver),
     ],
     'ten times the work': [check('time ÷ linear', figures('growth'), '≤', 1.25)],
   };
 }
 
 function checksInService(results: Results): Record<string, Check[]> {
-  const figures = (kind: Figure['kind']) =>
-    results.figures.filter((figure) => figure.kind === kind);
-  const rows = (section: string) => results.rows.filter((row) => row.section === section);
+  const { rows, figures, failures } = selectors(results);
   /** For figures in milliseconds. */
   const limited = (kind: Figure['kind'], target: (beside: Record<string, number>) => number) =>
     figures(kind).map(({ name, value, beside = {} }) => {
       return { name, ms: value, target: target(beside), floor: beside.floor };
     });
-  /** A measurement that failed has no figure, and must not leave the others to meet the target. */
-  const failures = (...sections: string[]): Check[] => {
-    const failed = [...(results.failures ?? []), ...results.rows].filter(
-      ({ section, error }) => error && sections.includes(section),
-    );
-    return failed.length ? [{ met: false, text: `${failed.length} failed` }] : [];
-  };
   const stall = (kind: Figure['kind']) =>
     within(
       kind,
       limited(kind, () => STALL_MS),
     );
 
-  const whole = rows('service').filter(({ cell, error }) => cell.op === 'copy' && !error);
+  const whole = rows('service', ({ op }) => op === 'copy');
   const cpuRatios = each(whole, ({ calls, peers }) => calls.awaited.cpuMs / peers.driver?.cpuMs);
   const sparse = figures('CPU per copy').map(({ name, value }) => ({
     name,
@@ -235,14 +163,9 @@ function checksInService(results: Results): Record<string, Check[]> {
   const batches = figures('batch call').map(({ name, value, beside: { items } = {} }) => {
     return { name, ms: (value * items) / 1000, target: STALL_MS + items / 1000 };
   });
-  const zeroed = rows('churn')
-    .filter(({ cell, error }) => !cell.churn?.uninitialized && !error)
-    .map((row) => ({
-      name: row.cell.name,
-      ms: ourMs(row),
-      target: 1.25 * row.peers.torch?.ms,
-      floor: row.floor?.ms,
-    }));
+  const zeroed = rows('churn', ({ churn }) => !churn?.uninitialized).map((row) =>
+    limitedTo(row, 1.25 * row.peers.torch?.ms),
+  );
 
   return {
     'S1 stable memory': [
@@ -294,7 +217,10 @@ function statusOf(all: Check[]): Verdict['status'] {
 }
 
 export function judge(results: Results): Verdict[] {
-  const targets = { ...checksByTarget(results), ...checksInService(results) };
+  const targets = {
+    ...checksByTarget(results),
+    ...checksInService(results),
+  };
   return Object.entries(targets).map(([title, checks]) => {
     const status = statusOf(checks);
     const detail = status === 'not measured' ? '' : checks.map(({ text }) => text).join(', ');

@@ -18,13 +18,20 @@ export const middle = (turns: Timing[]) => medianBy(turns, ({ ms }) => ms);
 /**
  * Warms up for half of `budgetMs`, then repeats `call` for `budgetMs`: at least 3 times unless that takes several
  * budgets, and at most 20 times per millisecond of budget. The peers warm up with one call.
+ * `before` runs ahead of each call, off the clock. Such calls are meant to be cold, and get no warm-up.
  */
-export async function time(call: () => unknown, budgetMs: number): Promise<Timing> {
+export async function time(
+  call: () => unknown,
+  budgetMs: number,
+  before?: () => void,
+): Promise<Timing> {
   // The JIT compiler needs some thousands of calls to reach the code that a service runs.
-  for (const end = performance.now() + budgetMs / 2; performance.now() < end; ) await call();
+  for (const end = performance.now() + budgetMs / 2; !before && performance.now() < end; )
+    await call();
   const samples: number[] = [];
   const cpuBefore = cpuMs();
   for (let spent = 0; spent < budgetMs * (samples.length < 3 ? 8 : 1); ) {
+    before?.();
     const start = performance.now();
     const result = call();
     if (result instanceof Promise) await result;

@@ -21,20 +21,23 @@ import {
   touches,
   triple,
 } from './cell';
+import { verifyConversion } from './reference';
 
 export interface Work {
   /** Ways to do the same thing, by name. Targets apply to the first. */
   calls: Record<string, () => unknown>;
   /** Spoils the destination, so that a call which does nothing fails the check. */
   clear?(): Promise<void>;
-  check(maxRuns: number): void;
+  check(maxRuns: number): unknown;
   route?(): string;
   dispose?(): void;
 }
 
-export function boxOf(volume: View, origin: Triple, shape: Triple): View {
+export function boxOf(volume: View, origin: Triple, shape: Triple, steps = [1, 1, 1]): View {
   return volume.slice(
-    ...origin.map((start, axis): [number, number] => [start, start + shape[axis]]),
+    ...origin.map(
+      (start, axis) => [start, start + (shape[axis] - 1) * steps[axis] + 1, steps[axis]] as const,
+    ),
   );
 }
 
@@ -44,17 +47,18 @@ function expectedLayout({ src, dst, shape, grid, axes }: Cell): Layout {
   const gridStride = triple((axis) =>
     src.packed ? stridesOf(grid)[axis] * shape[0] * stride[0] : shape[axis] * stride[axis],
   );
+  const stepped = triple((axis) => stride[axis] * (src.steps?.[axis] ?? 1));
   const order = dst.packed ? [0, 1, 2, ...axes.map((axis) => 3 + axis)] : [0, 3, 1, 4, 2, 5];
   return {
     shape: order.map((axis) => [...grid, ...shape][axis]),
-    stride: order.map((axis) => [...gridStride, ...stride][axis]),
+    stride: order.map((axis) => [...gridStride, ...stepped][axis]),
     offset: src.origin.reduce((sum, start, axis) => sum + start * stride[axis], 0),
   };
 }
 
 /** All that the cell's grid covers on one side. */
 function regionOf(buffers: Buffers, cell: Cell, role: 'src' | 'dst'): View {
-  const { packed, origin }: Side = cell[role];
+  const { packed, origin, steps }: Side = cell[role];
   const volume = buffers.volume(cell, role);
   return packed
     ? volume
@@ -62,6 +66,7 @@ function regionOf(buffers: Buffers, cell: Cell, role: 'src' | 'dst'): View {
         volume,
         origin,
         triple((axis) => cell.shape[axis] * cell.grid[axis]),
+        steps,
       );
 }
 
@@ -70,7 +75,9 @@ export function writesTo(buffers: Buffers, cell: Cell, dst: View, expected = exp
   return {
     clear: () => dst.fill(0),
     check: (maxRuns: number) =>
-      buffers.verify(buffers.readBack(dst), expected, cell.dtype, maxRuns),
+      cell.convert
+        ? verifyConversion(buffers.readBack(dst), buffers.random, cell, maxRuns)
+        : buffers.verify(buffers.readBack(dst), expected, cell.dtype, maxRuns),
   };
 }
 
@@ -94,6 +101,32 @@ function copyWork(buffers: Buffers, cell: Cell): Work {
   return {
     ...work,
     calls: isAwaited ? { awaited, sync, view: awaitedView } : { sync, awaited, view: syncView },
+  };
+}
+
+/** Each patch, or the one box, is padded, transposed and converted into its part of the destination. */
+function convertWork(buffers: Buffers, cell: Cell): Work {
+  const { dtype, ...options } = cell.convert ?? { dtype: cell.dtype };
+  const [volume, dst] = [buffers.volume(cell, 'src'), buffers.volume(cell, 'dst')];
+  const depth = cell.shape[cell.axes[0]];
+  const items = (cell.patches ?? [cell.src.origin]).map((origin, index) => ({
+    dst: dst.slice([index * depth, (index + 1) * depth]),
+    src: volume
+      .box(origin, cell.shape, { pad: cell.pad })
+      .transpose(...cell.axes)
+      .convert(dtype, options),
+  }));
+  const [{ src }] = items;
+  const work = { ...writesTo(buffers, cell, dst), route: () => explain(items[0].dst, src).route };
+  if (!cell.patches) {
+    const [sync, awaited] = [() => copySync(dst, src), () => copy(dst, src)];
+    return { ...work, calls: touches(cell, 'pageable') ? { awaited } : { sync, awaited } };
+  }
+  const batch = prepare(items);
+  return {
+    ...work,
+    calls: { awaited: () => copyBatch(items), prepared: () => batch.runSync() },
+    dispose: () => batch.dispose(),
   };
 }
 
@@ -131,7 +164,7 @@ function batchWork(buffers: Buffers, cell: Cell): Work {
 }
 
 function readWork(buffers: Buffers, cell: Cell): Work {
-  const src = regionOf(buffers, cell, 'src');
+  const src = regionOf(buffers, cell, 'src').transpose(...cell.axes);
   let result: Uint8Array = new Uint8Array();
   const awaited = async () => {
     const { data } = await src.read();
@@ -176,6 +209,7 @@ function allocWork(buffers: Buffers, cell: Cell): Work {
 const WORK = {
   copy: copyWork,
   transpose: copyWork,
+  convert: convertWork,
   promises: promisesWork,
   batch: batchWork,
   read: readWork,

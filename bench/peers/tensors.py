@@ -1,187 +1,85 @@
-"""The PyTorch and CuPy peers: tensors.py torch|cupy BUFFER_BYTES, then one JSON cell per line.
+"""What the PyTorch and CuPy peers share.
 
-Views are sliced and destinations allocated before the clock starts. Elements are integers of the
-cell's element size, so that random bits compare equal.
+Views are sliced and destinations allocated before the clock starts. Unless they are converted, elements are integers
+of the cell's element size, so that random bits compare equal.
 """
 
 import itertools
-import json
 import math
-import statistics
-import sys
-import time
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+from timing import fastest, measure
 
-DTYPES = {"uint8": "uint8", "int16": "int16", "int32": "int32", "float32": "int32", "float64": "int64"}
-KINDS = ("pageable", "pinned", "device")
-
-
-class Torch:
-    def __init__(self):
-        import torch
-
-        self.lib = torch
-        self.synchronize = torch.cuda.current_stream().synchronize
-        self.permute = torch.permute
-
-    def buffer(self, kind, values):
-        device = "cuda" if kind == "device" else "cpu"
-        data = self.lib.empty(values.size, dtype=self.lib.uint8, device=device, pin_memory=kind == "pinned")
-        return data.copy_(self.lib.from_numpy(values))
-
-    def copier(self, dst, src):
-        # Without non_blocking, a copy to or from the host waits for the stream a second time.
-        direct = dst.is_cuda or dst.is_contiguous()
-        return lambda: dst.copy_(src, non_blocking=direct)
-
-    def to_host(self, array):
-        return array.cpu()
-
-    def fill(self, array, value):
-        array.fill_(value)
-
-    def zeros(self, count):
-        return self.lib.zeros(count, dtype=self.lib.uint8, device="cuda")
-
-    def churner(self, heights, width, uninitialized):
-        """The tensor is released as the call returns."""
-        torch = self.lib
-        make = torch.empty if uninitialized else torch.zeros
-        device, dtype = torch.device("cuda"), torch.float32
-        row = torch.ones(width, dtype=dtype)
-
-        def call():
-            tensor = make((next(heights), width), dtype=dtype, device=device)
-            tensor[0].copy_(row, non_blocking=True)
-            self.synchronize()
-
-        return call
+INTEGERS = {"uint8": "uint8", "int16": "int16", "int32": "int32", "float32": "int32", "float64": "int64"}
 
 
-class CuPy:
-    def __init__(self):
-        import cupy
-        import cupyx
-
-        self.lib = cupy
-        self.empty_pinned = cupyx.empty_pinned
-        self.synchronize = cupy.cuda.get_current_stream().synchronize
-        self.permute = lambda array, axes: array.transpose(axes)
-        with ThreadPoolExecutor() as pool:
-            list(pool.map(self.compile_kernels, set(DTYPES.values())))
-
-    def compile_kernels(self, dtype):
-        """CuPy compiles a kernel for each dtype and rank on first use: do that while others start."""
-        for rank in (1, 2, 3):
-            strided = self.lib.empty((5,) * rank, dtype)[(slice(0, 4, 2),) * rank]
-            self.lib.copyto(strided, strided.copy())
-
-    def buffer(self, kind, values):
-        if kind == "device":
-            return self.lib.asarray(values)
-        data = (self.empty_pinned if kind == "pinned" else np.empty)(values.size, np.uint8)
-        data[:] = values
-        return data
-
-    def copier(self, dst, src):
-        """CuPy crosses the link only into a contiguous array."""
-        cupy = self.lib
-        if isinstance(dst, np.ndarray):
-            if dst.flags.c_contiguous:
-                return lambda: src.get(out=dst)
-            dense = np.empty(dst.shape, dst.dtype)
-            return lambda: np.copyto(dst, src.get(out=dense))
-        if not isinstance(src, np.ndarray):
-            return lambda: cupy.copyto(dst, src)
-        if dst.flags.c_contiguous:
-            return lambda: dst.set(src)
-        dense = cupy.empty(dst.shape, dst.dtype)
-        return lambda: (dense.set(src), cupy.copyto(dst, dense))
-
-    def to_host(self, array):
-        return self.lib.asnumpy(array)
-
-    def fill(self, array, value):
-        array.fill(value)
-
-    def zeros(self, count):
-        return self.lib.zeros(count, np.uint8)
+def random_bytes(count):
+    """As in bench/buffers.ts."""
+    words = np.random.default_rng().integers(2**64, size=count // 8, dtype=np.uint64).view(np.uint32)
+    words &= 0x83FFFFFF
+    words |= 0x40000000
+    return words.view(np.uint8)
 
 
-def measure(call, synchronize, budget_ms):
-    def once():
-        start = time.perf_counter()
-        result = call()
-        synchronize()
-        elapsed = time.perf_counter() - start
-        del result  # Releasing what was read is not part of reading it.
-        return elapsed * 1000
-
-    once()
-    samples, spent, cpu_before = [], 0, time.process_time()
-    while spent < budget_ms * (2.5 if len(samples) < 3 else 1) and len(samples) < 20 * budget_ms:
-        samples.append(once())
-        spent += samples[-1]
-    cpu_ms = (time.process_time() - cpu_before) * 1000 / len(samples)
-    return {"ms": statistics.median(samples), "cpuMs": cpu_ms}
+def slices_of(cell, role):
+    side = cell[role]
+    steps = side.get("steps", [1, 1, 1])
+    return tuple(slice(at, at + n * by, by) for at, n, by in zip(side["origin"], cell["shape"], steps, strict=True))
 
 
-def time_churn(peer, cell):
-    fewest, most = cell["churn"]["rows"]
-    heights = itertools.cycle(np.random.default_rng().integers(fewest, most + 1, size=10_000).tolist())
-    call = peer.churner(heights, cell["shape"][2], cell["churn"]["uninitialized"])
-    # The caching allocator takes a while to gather blocks for every size.
-    for _ in range(200):
-        call()
-    return measure(call, lambda: None, cell["budgetMs"])
+class TensorPeer:
+    # The buffers that are filled at the start. Others are when a cell needs them.
+    kinds = ("pageable", "pinned", "device")
 
+    def __init__(self, byte_length):
+        self.version = self.lib.__version__
+        self.random = random_bytes(byte_length)
+        self.buffers = {key: self.buffer(key[0], self.random) for key in itertools.product(self.kinds, ("src", "dst"))}
+        self.synchronize()
 
-def time_cell(peer, buffers, cell):
-    if "churn" in cell:
-        return time_churn(peer, cell)
-
-    def box(role):
+    def box(self, cell, role, dtype):
         side = cell[role]
-        data = buffers[side["kind"], role].view(getattr(peer.lib, DTYPES[cell["dtype"]]))
-        volume = data[: math.prod(side["dims"])].reshape(side["dims"])
-        if side["packed"]:
-            return volume
-        return volume[tuple(slice(at, at + n) for at, n in zip(side["origin"], cell["shape"], strict=True))]
+        key = side["kind"], role
+        if key not in self.buffers:
+            self.buffers[key] = self.buffer(side["kind"], self.random)
+        volume = self.buffers[key].view(getattr(self.lib, dtype))[: math.prod(side["dims"])].reshape(side["dims"])
+        return volume if side["packed"] or "pad" in cell else volume[slices_of(cell, role)]
 
-    def timed(call):
-        return measure(call, peer.synchronize, cell["budgetMs"])
+    def timed(self, cell, call):
+        return measure(call, self.synchronize, cell["budgetMs"])
 
-    dst, src = box("dst"), peer.permute(box("src"), cell["axes"])
-    if cell["op"] == "read":
-        return timed(lambda: peer.to_host(src))
-    if cell["op"] == "fill":
-        return timed(lambda: peer.fill(dst, 7))
-    if cell["op"] == "alloc":
-        count = dst.nbytes
-        return timed(lambda: peer.zeros(count))
+    def time(self, cell):
+        if "churn" in cell:
+            return self.time_churn(cell)
+        dst, src = (self.box(cell, role, INTEGERS[cell["dtype"]]) for role in ("dst", "src"))
+        permuted = self.permute(src, cell["axes"])
+        if cell["op"] == "read":
+            return self.timed(cell, self.reader(permuted))
+        if cell["op"] == "fill":
+            return self.timed(cell, lambda: self.fill(dst, 7))
+        if cell["op"] == "alloc":
+            count = dst.nbytes
+            return self.timed(cell, lambda: self.zeros(count))
 
-    peer.fill(dst[-1, -1], 0)
-    timing = timed(peer.copier(dst, src))
-    if not (peer.to_host(dst[-1, -1]) == peer.to_host(src[-1, -1])).all():
-        raise RuntimeError("wrong bytes in the last row")
-    return timing
+        def check():
+            if not (self.to_host(dst[-1, -1]) == self.to_host(permuted[-1, -1])).all():
+                raise RuntimeError("wrong bytes in the last row")
 
+        return self.time_best(cell, self.copiers(cell, dst, src), dst[-1, -1], check)
 
-def main(name, byte_length):
-    peer = {"torch": Torch, "cupy": CuPy}[name]()
-    random = np.random.default_rng().integers(2**64, size=int(byte_length) // 8, dtype=np.uint64).view(np.uint8)
-    buffers = {(kind, role): peer.buffer(kind, random) for kind in KINDS for role in ("src", "dst")}
-    peer.synchronize()
-    print(json.dumps({"version": str(peer.lib.__version__)}), flush=True)
-    for line in sys.stdin:
-        try:
-            answer = time_cell(peer, buffers, json.loads(line))
-        except Exception as error:
-            answer = {"error": repr(error)}
-        print(json.dumps(answer), flush=True)
+    def time_best(self, cell, calls, checked, check):
+        timings = []
+        for call in calls:
+            self.fill(checked, 0)
+            timings.append(self.timed(cell, call))
+            check()
+        return fastest(timings)
 
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])
+    def time_churn(self, cell):
+        fewest, most = cell["churn"]["rows"]
+        heights = itertools.cycle(np.random.default_rng().integers(fewest, most + 1, size=10_000).tolist())
+        call = self.churner(heights, cell["shape"][2], cell["churn"]["uninitialized"])
+        # The caching allocator takes a while to gather blocks for every size.
+        for _ in range(200):
+            call()
+        return measure(call, lambda: None, cell["budgetMs"])
