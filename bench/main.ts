@@ -9,10 +9,12 @@ import { borrowed } from './borrowed';
 import { Buffers } from './buffers';
 import type { PeerName } from './cell';
 import { churn } from './churn';
+import { casts, convert } from './conversions';
 import * as copies from './copies';
 import { enqueue } from './enqueue';
 import { fairness } from './fairness';
 import { openSimulatedGpu, tune } from './hooks';
+import { crossings, layouts } from './layouts';
 import { startPeers } from './peers';
 import { describeRun, formatRow, type Results, readResults } from './results';
 import { confined, cost, loop, service } from './service';
@@ -28,6 +30,7 @@ const SECTIONS: Record<string, (bench: Bench) => Promise<void>> = {
   ...{ pageable, pinned, device, array, managed, transpose, channels, batch, small, read },
   ...{ fill, alloc, host, cpu, sweep, scale, loop, cost, service },
   ...{ stable, borrowed, sparse, stalls, enqueue, fairness, churn, arrays },
+  ...{ convert, casts, layouts, crossings },
 };
 /** A peer is started only for the sections that use it. The driver gives all of them their floors. */
 const PYTHON_PEERS: Partial<Record<PeerName, string>> = {
