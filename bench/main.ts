@@ -13,6 +13,7 @@ import { casts, convert } from './conversions';
 import * as copies from './copies';
 import { enqueue } from './enqueue';
 import { fairness } from './fairness';
+import { disk, load, save, tenfold } from './files';
 import { openSimulatedGpu, tune } from './hooks';
 import { crossings, layouts } from './layouts';
 import { startPeers } from './peers';
@@ -21,8 +22,10 @@ import { confined, cost, loop, service } from './service';
 import { sparse } from './sparse';
 import { stable } from './stable';
 import { stalls } from './stalls';
+import { streams } from './streams';
 import { sweep } from './sweep';
 import { judge, worstCells } from './targets';
+import { zarr } from './zarr';
 
 const { pageable, pinned, device, array, managed, transpose, batch, small } = copies;
 const { channels, host, read, fill, alloc, cpu, scale } = copies;
@@ -30,7 +33,7 @@ const SECTIONS: Record<string, (bench: Bench) => Promise<void>> = {
   ...{ pageable, pinned, device, array, managed, transpose, channels, batch, small, read },
   ...{ fill, alloc, host, cpu, sweep, scale, loop, cost, service },
   ...{ stable, borrowed, sparse, stalls, enqueue, fairness, churn, arrays },
-  ...{ convert, casts, layouts, crossings },
+  ...{ convert, casts, layouts, crossings, load, disk, save, zarr, streams, tenfold },
 };
 /** A peer is started only for the sections that use it. The driver gives all of them their floors. */
 const PYTHON_PEERS: Partial<Record<PeerName, string>> = {

@@ -17,6 +17,7 @@ import {
   shown,
   within,
 } from './checks';
+import { checksOfFeatures } from './feature-targets';
 import { bestOf, type Figure, fastest, ourMs, type Results, type Row, speedup } from './results';
 import { median } from './timing';
 
@@ -220,6 +221,7 @@ export function judge(results: Results): Verdict[] {
   const targets = {
     ...checksByTarget(results),
     ...checksInService(results),
+    ...checksOfFeatures(results),
   };
   return Object.entries(targets).map(([title, checks]) => {
     const status = statusOf(checks);
