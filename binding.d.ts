@@ -116,6 +116,8 @@ export interface Session {
   /** The file gets a descriptor of its own. */
   adoptFile(descriptor: number, path: string, writable: boolean): { id: Id; byteLength: number };
   syncFile(file: Id): Promise<void>;
+  /** Releases the resources that have been dropped. */
+  collectGarbage(): void;
 
   /** These two return nothing when the message is synchronous. */
   copy(numbers: ArrayBuffer, arrays: ArrayBufferView[]): Ticket;

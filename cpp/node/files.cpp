@@ -4,9 +4,9 @@
 namespace m3d {
 namespace {
 
-// What a file counts for towards V8's pressure to collect, so that forgotten ones are closed
-// before the process runs out of descriptors.
-constexpr uint64_t kPressureBytes = kMiB;
+// What a file counts for towards V8's pressure to collect, so that forgotten ones are closed.
+// V8 collects its whole heap for about every 64 MB, so more would slow the opening of many files.
+constexpr uint64_t kPressureBytes = 128 * kKiB;
 
 Napi::Value adoptFile(const Call& call) {
   auto file = std::make_shared<File>(static_cast<int>(call.count(0)),
@@ -55,10 +55,16 @@ Napi::Value syncFile(const Call& call) {
   return worker->promise();
 }
 
+Napi::Value collectGarbage(const Call& call) {
+  call.session.collectGarbage();
+  return {};
+}
+
 }  // namespace
 
 std::span<const Export> fileExports() {
-  static constexpr Export kExports[] = {{"adoptFile", adoptFile}, {"syncFile", syncFile}};
+  static constexpr Export kExports[] = {
+      {"adoptFile", adoptFile}, {"syncFile", syncFile}, {"collectGarbage", collectGarbage}};
   return kExports;
 }
 

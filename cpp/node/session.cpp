@@ -32,11 +32,13 @@ Session::~Session() {
 std::shared_ptr<Device> Session::openDevice(std::shared_ptr<Backend> backend,
                                             const DeviceOptions& deviceOptions) {
   auto device = engine.openDevice(std::move(backend), deviceOptions);
-  device->collectGarbage = [this] {
-    engine.reap();
-    resources.collectGarbage();
-  };
+  device->collectGarbage = [this] { collectGarbage(); };
   return device;
+}
+
+void Session::collectGarbage() {
+  engine.reap();
+  resources.collectGarbage();
 }
 
 Device& Session::hostDevice() {

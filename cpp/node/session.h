@@ -28,6 +28,9 @@ class Session {
   // Keeps a buffer alive until the backend has unpinned it.
   std::shared_ptr<void> keepWhilePinned(Napi::Object buffer, std::shared_ptr<Backend> backend);
 
+  // Releases all that has been dropped.
+  void collectGarbage();
+
   Napi::Object toJs(const Error& error) const;
 
   const Napi::Env env;

@@ -5,7 +5,7 @@ import type { Id } from '../../binding';
 import { native } from '../addon/native';
 import { count, fields } from '../base/check';
 import type { DType } from '../base/dtype';
-import { fileError, invalid } from '../base/errors';
+import { type CudaError, fileError, invalid } from '../base/errors';
 import { Storage } from '../resources/storage';
 import { View, view } from '../views/view';
 
@@ -87,8 +87,7 @@ export function adopt(descriptor: number, path: string, isWritable: boolean): Fi
   return new FileMemory(id, path, byteLength);
 }
 
-/** Opens a file for `use`, which borrows a descriptor. If that fails, the file is closed. */
-export async function openFor<T>(
+async function attempt<T>(
   path: string | URL,
   options: FileOptions,
   use: (file: FileMemory, descriptor: number) => T | Promise<T>,
@@ -117,6 +116,14 @@ export async function openFor<T>(
     if (descriptor !== undefined) closeSync(descriptor);
   }
 }
+
+/** Opens a file for `use`, which borrows a descriptor. If that fails, the file is closed. */
+export const openFor: typeof attempt = (...request) =>
+  attempt(...request).catch((error: CudaError) => {
+    if (error.code !== 'EMFILE') throw error;
+    native.collectGarbage();
+    return attempt(...request);
+  });
 
 export function openFile(path: string | URL, options: FileOptions = {}): Promise<FileMemory> {
   return openFor(path, options, (file) => file);

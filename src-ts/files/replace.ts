@@ -99,8 +99,8 @@ export async function replaceFile(
       await rm(temporary).catch(() => {});
       throw error;
     }
-    // A folder may be writable but not readable, and not every file system flushes one.
-    await flushFolder(dirname(target)).catch(ignoring('EACCES', 'EINVAL'));
+    // A folder may be writable but not readable, and not every system flushes one.
+    await flushFolder(dirname(target)).catch(ignoring('EACCES', 'EINVAL', 'EPERM'));
   }
 
   try {
