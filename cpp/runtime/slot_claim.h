@@ -15,9 +15,10 @@ class SlotClaim {
 
   // Whether each lane that is not null may take a slot of up to `bytes` now. If not, the claim has
   // joined their lines, unless a lane must first get back slots of its own.
-  bool isGranted(std::array<Lane*, 2> lanes, uint64_t bytes, bool borrows = false) {
+  bool isGranted(std::array<Lane*, 2> lanes, uint64_t bytes,
+                 Staging::Delay delay = Staging::Delay::kNone) {
     static std::atomic<uint64_t> arrivals = 0;
-    const Staging::Need need{{priority_, place_ ? place_->second : ++arrivals}, bytes, borrows};
+    const Staging::Need need{{priority_, place_ ? place_->second : ++arrivals}, bytes, delay};
     Staging::Answer worst = Staging::Answer::kGranted;
     for (const Lane* lane : lanes) {
       if (lane != nullptr) worst = std::max(worst, lane->device.staging.ask(need, lane->heldBytes));

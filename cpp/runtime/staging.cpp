@@ -13,22 +13,22 @@ constexpr uint64_t kLeastChunkBytes = 16 * kKiB;
 
 }  // namespace
 
-Staging::Slot::Slot(Staging& staging, uint64_t& held, Range place, bool borrows)
+Staging::Slot::Slot(Staging& staging, uint64_t& held, Range place, Delay delay)
     : address(place.begin),
       bytes(place.end - place.begin),
       staging_(staging),
       held_(held),
-      borrows_(borrows) {
+      delay_(delay) {
   staging_.freeBytes_ -= bytes;
   held_ += bytes;
-  if (borrows_) staging_.borrowedBytes_ += bytes;
-  if (!staging_.isLineOpen(borrows_)) staging_.wakeFirstInLine();
+  staging_.takenBytes_[size_t(delay_)] += bytes;
+  if (!staging_.isLineOpen(delay_)) staging_.wakeFirstInLine();
 }
 
 Staging::Slot::~Slot() {
   staging_.freeBytes_ += bytes;
   held_ -= bytes;
-  if (borrows_) staging_.borrowedBytes_ -= bytes;
+  staging_.takenBytes_[size_t(delay_)] -= bytes;
   auto& gaps = staging_.gaps_;
   const auto joinNext = [&](auto gap) {
     const auto next = std::next(gap);
@@ -55,34 +55,48 @@ uint64_t Staging::bestChunkBytes(uint64_t bytes, Side hostSide) const {
       std::min({std::max(best, tuning::minChunkBytes()), most, memory_.size / 8}));
 }
 
-uint64_t Staging::fittingChunkBytes(uint64_t best, uint64_t held) const {
+uint64_t Staging::shareLeft(Delay delay) const {
+  if (delay == Delay::kNone) return UINT64_MAX;
+  const uint64_t share = memory_.size / 4 * (delay == Delay::kDisk ? 3 : 2);
+  return share - std::min(share, takenBytes_[size_t(delay)]);
+}
+
+// A disk may never answer, so its streams must also leave each other some of their share.
+uint64_t Staging::freeBytesFor(Delay delay) const {
+  return delay == Delay::kDisk ? std::min(freeBytes_, shareLeft(delay)) : freeBytes_;
+}
+
+uint64_t Staging::fittingChunkBytes(uint64_t best, uint64_t held, Delay delay) const {
   // Under contention it is better to wait than to move tiny chunks.
   const uint64_t least = std::max(memory_.size / 128, kLeastChunkBytes);
   if (best <= least) return best;
-  const uint64_t room = std::min((freeBytes_ + held) / 8, largestGap() / 2);
+  const uint64_t room = std::min((freeBytesFor(delay) + held) / 8, largestGap() / 2);
   return std::bit_floor(std::clamp(room, least, best));
 }
 
 Staging::Answer Staging::ask(const Need& need, uint64_t held) const {
   const uint64_t bytes = roundUp(need.bytes, kSlotAlignment);
-  bool isNext = isLineOpen(need.borrows);
+  bool isNext = isLineOpen(need.delay);
   bool isUrgent = false;
-  for (const bool borrows : {false, true}) {
-    const auto& line = lines_[borrows];
+  for (const Delay delay : {Delay::kNone, Delay::kEventLoop, Delay::kDisk}) {
+    const auto& line = lines_[size_t(delay)];
     if (line.empty()) continue;
-    isNext &= !isLineOpen(borrows) || need.place <= line.begin()->first;
+    isNext &= !isLineOpen(delay) || need.place <= line.begin()->first;
     isUrgent |= need.place.first < line.rbegin()->first.first;
   }
   // An urgent stream may keep several chunks going while others wait for their first.
   const bool isEntitled = held == 0 || (isUrgent && held + bytes <= memory_.size / 4);
-  const bool leavesEnough = held + 2 * bytes <= freeBytes_;
+  const bool leavesEnough = held + 2 * bytes <= freeBytesFor(need.delay);
   if (isNext && (isEntitled || leavesEnough) && bytes <= largestGap()) return Answer::kGranted;
   return isEntitled ? Answer::kWaitInLine : Answer::kWaitForOwnSlots;
 }
 
 void Staging::joinLine(const Need& need, Task& waiter) {
-  if (lines_[!need.borrows].erase(need.place) > 0) wakeFirstInLine();
-  lines_[need.borrows][need.place] = &waiter;
+  auto& own = lines_[size_t(need.delay)];
+  for (auto& line : lines_) {
+    if (&line != &own && line.erase(need.place) > 0) wakeFirstInLine();
+  }
+  own[need.place] = &waiter;
 }
 
 void Staging::leaveLine(const Place& place) {
@@ -97,7 +111,7 @@ void Staging::wakeFirstInLine() {
 }
 
 std::unique_ptr<Staging::Slot> Staging::take(uint64_t& held, uint64_t bytes, Side hostSide,
-                                             bool borrows) {
+                                             Delay delay) {
   bytes = roundUp(bytes, kSlotAlignment);
   // The host writes fastest to slots that it has just used. The device is slow to write what a core
   // still has in its cache, so downloads go round the whole area.
@@ -106,7 +120,7 @@ std::unique_ptr<Staging::Slot> Staging::take(uint64_t& held, uint64_t bytes, Sid
   assert(address && *address + bytes <= memory_.address + memory_.size);
   if (hostSide == kDst) nextDownload_ = address.value() + bytes;
   return std::make_unique<Slot>(*this, held, Range{address.value(), address.value() + bytes},
-                                borrows);
+                                delay);
 }
 
 uint64_t Staging::largestGap() const {

@@ -105,8 +105,11 @@ bool Transfer::advance(Driver driver, bool mayUnpack) {
   while (startChunk()) moved = true;
   if (mayUnpack || !command.isDownload()) {
     while (startHostStage(driver)) moved = true;
-    // A chunk that was copied on the spot.
-    if (sendCopied()) retireSent();
+    // A chunk that was copied on the spot, or whose file work has just ended.
+    if (sendCopied()) {
+      retireSent();
+      moved = true;
+    }
   }
   return moved;
 }
@@ -157,7 +160,9 @@ bool Transfer::startChunk() {
   // Without a fetch to get ahead with, a chunk would only wait in its slot.
   if (lanes_[kSrc] == nullptr && chunks_.size() - sent_ >= tuning::chunksAtOnce()) return false;
   const bool borrows = std::ranges::any_of(chunker_.nextCopy().memory, isBorrowed);
-  const std::optional<uint64_t> limit = admitChunk(borrows);
+  using enum Staging::Delay;
+  const Staging::Delay delay = files_ ? kDisk : borrows ? kEventLoop : kNone;
+  const std::optional<uint64_t> limit = admitChunk(delay);
   if (!limit) return false;
 
   StagedChunk& staged = *chunks_.emplace_back(std::make_unique<StagedChunk>());
@@ -169,21 +174,22 @@ bool Transfer::startChunk() {
     Lane* lane = lanes_[side];
     if (lane == nullptr) continue;
     staged.slots[side] =
-        lane->device.staging.take(lane->heldBytes, bytes + tableBytes, opposite(side), borrows);
+        lane->device.staging.take(lane->heldBytes, bytes + tableBytes, opposite(side), delay);
   }
   if (lanes_[kSrc] != nullptr) issue(staged, kSrc);
   return true;
 }
 
 // The size up to which a chunk can have its slots now, with room for a launch table in each.
-std::optional<uint64_t> Transfer::admitChunk(bool borrows) {
+std::optional<uint64_t> Transfer::admitChunk(Staging::Delay delay) {
   if (lanes_[kDst] != nullptr && lanes_[kDst]->heldBytes >= tuning::uploadRingBytes())
     return std::nullopt;
   uint64_t limit = chunkBytes_;
   for (Lane* lane : lanes_) {
-    if (lane != nullptr) limit = lane->device.staging.fittingChunkBytes(limit, lane->heldBytes);
+    if (lane != nullptr)
+      limit = lane->device.staging.fittingChunkBytes(limit, lane->heldBytes, delay);
   }
-  return claim_.isGranted(lanes_, limit + limit / 2, borrows) ? std::optional(limit) : std::nullopt;
+  return claim_.isGranted(lanes_, limit + limit / 2, delay) ? std::optional(limit) : std::nullopt;
 }
 
 bool Transfer::startHostStage(Driver driver) {

@@ -70,7 +70,7 @@ class Transfer {
   bool retireSent();
   bool sendCopied();
   bool startChunk();
-  std::optional<uint64_t> admitChunk(bool borrows);
+  std::optional<uint64_t> admitChunk(Staging::Delay delay);
   bool startHostStage(Driver driver);
   Vector<Copy> hostCopies(const StagedChunk& staged) const;
   uint64_t threadsFor(const StagedChunk& staged);

@@ -91,15 +91,17 @@ isolated(__filename, 'a bad disk', (cell, deviceName) => {
     }),
   );
 
-  cell('a stalled read leaves staging memory for other streams', ({ device }) =>
+  cell('many stalled reads leave staging memory for other streams', ({ device }) =>
     withFile('stalled', async (file, { reached, release }) => {
-      const stalled = device.allocVolume(LAYOUT).write(file, { stream: device.createStream() });
+      const stalled = Array.from({ length: 64 }, () =>
+        device.allocVolume(LAYOUT).write(file, { stream: device.createStream() }),
+      );
       await reached();
       const other = device.allocVolume(LAYOUT);
       await other.write(BYTES);
       expectBytes((await other.read()).data, BYTES);
       release();
-      await stalled;
+      await Promise.all(stalled);
     }),
   );
 

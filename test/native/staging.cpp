@@ -21,9 +21,9 @@ struct FakeStream : Task {
   bool polls() const override { return false; }
   bool idle() const override { return false; }
 
-  bool tryTake(uint64_t bytes, Side hostSide = kSrc, bool borrows = false) {
+  bool tryTake(uint64_t bytes, Side hostSide = kSrc, Staging::Delay delay = Staging::Delay::kNone) {
     static uint64_t arrivals = 0;
-    const Staging::Need need{place.value_or(Staging::Place{priority, ++arrivals}), bytes, borrows};
+    const Staging::Need need{place.value_or(Staging::Place{priority, ++arrivals}), bytes, delay};
     const Staging::Answer answer = staging.ask(need, held);
     if (answer == Staging::Answer::kWaitInLine) {
       place = need.place;
@@ -32,7 +32,7 @@ struct FakeStream : Task {
     }
     leaveLine();
     if (answer != Staging::Answer::kGranted) return false;
-    slots.push_back(staging.take(held, bytes, hostSide, borrows));
+    slots.push_back(staging.take(held, bytes, hostSide, delay));
     return true;
   }
 
@@ -156,14 +156,14 @@ TEST_CASE_FIXTURE(Area, "a stream that waits for staging is overtaken only by a 
 
 TEST_CASE_FIXTURE(Area, "borrowed memory gets half of staging, and its line holds up no other") {
   for (uint64_t held = 0; held < kMiB / 2; held += kChunk)
-    REQUIRE(addStream().tryTake(kChunk, kDst, true));
+    REQUIRE(addStream().tryTake(kChunk, kDst, Staging::Delay::kEventLoop));
   FakeStream& borrower = addStream(-1);
-  CHECK_FALSE(borrower.tryTake(kChunk, kDst, true));
+  CHECK_FALSE(borrower.tryTake(kChunk, kDst, Staging::Delay::kEventLoop));
   CHECK(addStream().tryTake(kChunk));
 
   streams.front()->slots.clear();
   CHECK(wasWoken(borrower));
-  CHECK(borrower.tryTake(kChunk, kDst, true));
+  CHECK(borrower.tryTake(kChunk, kDst, Staging::Delay::kEventLoop));
 }
 
 TEST_CASE_FIXTURE(Area, "uploads reuse their slot, and downloads go round the area") {
