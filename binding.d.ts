@@ -115,6 +115,8 @@ export interface Session {
 
   /** The file gets a descriptor of its own. */
   adoptFile(descriptor: number, path: string, writable: boolean): { id: Id; byteLength: number };
+  /** Another id, which keeps the file open until it is released. */
+  retainFile(file: Id): Id;
   syncFile(file: Id): Promise<void>;
   /** Releases the resources that have been dropped. */
   collectGarbage(): void;

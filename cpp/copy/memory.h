@@ -59,7 +59,7 @@ class Memory {
   uint64_t height = 0;
   Tenure tenure = Tenure::kStable;
   bool disposed = false;
-  bool fresh = false;  // A result whose pages are untouched and that nobody can see yet.
+  bool fresh = false;  // A new result, which one call writes and nobody can see before it ends.
 };
 
 inline bool isBorrowed(const Memory* memory) {

@@ -123,9 +123,9 @@ class Lowering {
       src.stride[part.rank++] = 0;
     }
     if (axis != part.channels.axis) return part;
-    const bool followsBox = padding_.precedesConversion;
-    part.channels.first += (followsBox ? segment.first : segment.source) * part.channels.step;
-    if (!followsBox) part.channels.step *= segment.sourceStep;
+    part.channels.first +=
+        (padding_.precedesConversion ? segment.first : segment.source) * part.channels.step;
+    if (!padding_.precedesConversion) part.channels.step *= segment.sourceStep;
     return part;
   }
 
@@ -142,11 +142,17 @@ class Lowering {
       return addViewFill(part, padding_.value, copies_);
     }
     const auto [axis, first, step] = part.channels;
-    const uint64_t channels = axis < 0 ? 1 : std::exchange(part.shape[axis], 1);
-    for (uint64_t index = 0; index < channels; ++index) {
+    if (axis < 0) return addViewFill(part, converted(*conversion, first), copies_);
+    // One fill for each run of channels that give the same value.
+    const auto channels = static_cast<int64_t>(part.shape[axis]);
+    for (int64_t begin = 0, end = 0; begin < channels; begin = end) {
+      const Element value = converted(*conversion, first + begin * step);
+      while (++end < channels && converted(*conversion, first + end * step) == value) {
+      }
       checkCopyCount(copies_.size());
-      addViewFill(part, converted(*conversion, first + int64_t(index) * step), copies_);
-      if (axis >= 0) part.ends[kDst].offset += part.ends[kDst].stride[axis];
+      part.shape[axis] = end - begin;
+      addViewFill(part, value, copies_);
+      part.ends[kDst].offset += (end - begin) * part.ends[kDst].stride[axis];
     }
   }
 

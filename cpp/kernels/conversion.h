@@ -11,15 +11,20 @@
 namespace m3d {
 
 struct Conversion {
-  struct Channel {
-    double scale;
-    double offset;
+  // It compares by its bits, since the sign of a zero shows in the result.
+  struct Number {
+    double value = 0;
 
-    // By their bits, since the sign of a zero shows in the result.
-    bool operator==(const Channel& other) const {
-      return std::bit_cast<std::array<uint64_t, 2>>(*this) ==
-             std::bit_cast<std::array<uint64_t, 2>>(other);
+    bool operator==(Number other) const {
+      return std::bit_cast<uint64_t>(value) == std::bit_cast<uint64_t>(other.value);
     }
+    operator double() const { return value; }
+  };
+  struct Channel {
+    Number scale;
+    Number offset;
+
+    bool operator==(const Channel&) const = default;
   };
 
   uint8_t width(Side side) const { return kernel::widthOf(dtypes[side]); }
@@ -43,8 +48,8 @@ struct Conversion {
   std::array<kernel::Format, 2> dtypes{};
   std::array<bool, 2> isSwapped{};  // From the machine's byte order.
   std::vector<Channel> channels;    // Empty if there is no arithmetic.
-  double low = 0;
-  double high = 0;
+  Number low;
+  Number high;
 };
 
 }  // namespace m3d

@@ -82,7 +82,10 @@ uint32_t blocksOfItems(const kernel::Shape& shape, bool asSimple) {
 void describe(kernel::Convert& convert, const Conversion& conversion, const Layout& layout) {
   assert(layout.channels() <= kernel::kMaxChannels);
   const auto end = [&](Side side, kernel::Convert::End& described) {
-    const bool isMisaligned = layout.address[side] % conversion.width(side) != 0;
+    // Copies that were joined may lie any number of bytes apart.
+    uint64_t bits = layout.address[side];
+    for (int a = 0; a < layout.rank; ++a) bits |= layout.axes[a].stride[side];
+    const bool isMisaligned = bits % conversion.width(side) != 0;
     described.format = conversion.formats()[side];
     described.isSwapped = conversion.isSwapped[side];
     described.isBytewise = conversion.isSwapped[side] || isMisaligned;

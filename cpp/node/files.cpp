@@ -49,6 +49,11 @@ class FileSync : public Napi::AsyncWorker {
   std::optional<m3d::Error> error_;
 };
 
+Napi::Value retainFile(const Call& call) {
+  const auto allocation = call.resource<Memory>(0, "file")->allocation;
+  return call.number(call.session.resources.add(std::make_shared<Memory>(allocation), nullptr));
+}
+
 Napi::Value syncFile(const Call& call) {
   auto* worker = new FileSync(call);  // It deletes itself.
   worker->Queue();
@@ -63,8 +68,10 @@ Napi::Value collectGarbage(const Call& call) {
 }  // namespace
 
 std::span<const Export> fileExports() {
-  static constexpr Export kExports[] = {
-      {"adoptFile", adoptFile}, {"syncFile", syncFile}, {"collectGarbage", collectGarbage}};
+  static constexpr Export kExports[] = {{"adoptFile", adoptFile},
+                                        {"retainFile", retainFile},
+                                        {"syncFile", syncFile},
+                                        {"collectGarbage", collectGarbage}};
   return kExports;
 }
 

@@ -106,10 +106,10 @@ const Conversion* Message::readConversion() {
     conversion.dtypes[side] = static_cast<kernel::Format>(dtype);
     conversion.isSwapped[side] = next() != 0;
   }
-  conversion.low = nextNumber();
-  conversion.high = nextNumber();
+  conversion.low = {nextNumber()};
+  conversion.high = {nextNumber()};
   for (uint64_t left = nextCount(); left > 0; --left) {
-    conversion.channels.push_back({nextNumber(), nextNumber()});
+    conversion.channels.push_back({{nextNumber()}, {nextNumber()}});
   }
   // Copies that share a conversion can be joined, and share a shape in a launch.
   if (known.empty() || *known.back() != conversion) {

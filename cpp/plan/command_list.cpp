@@ -37,8 +37,10 @@ std::string Command::toString() const {
   std::string text = kRouteNames[size_t(route)];
   if (table) return concat(text, ": table of ", table->tasks(), " blocks, ", bytes, " B");
   const Copy& first = copies.front();
-  if (route == Route::kKernel && bytes <= kMaxLaunchBytes && !first.layout.converts()) {
-    text += concat(" (", Launch(first.layout, first.kernelEnds()).toString(), ")");
+  if (route == Route::kKernel && bytes <= kMaxLaunchBytes &&
+      first.layout.channels() <= kernel::kMaxChannels) {
+    text +=
+        concat(" (", Launch(first.layout, first.kernelEnds(), first.conversion).toString(), ")");
   }
   text += concat(": ", describe(first));
   return copies.size() == 1 ? text : concat(text, ", and ", copies.size() - 1, " more");

@@ -47,7 +47,8 @@ Transfer::Transfer(const Command& command, const Work& work, std::array<Lane*, 2
       adviseIfDense(copy, range);
     }
     const Memory& target = *command.copies.front().memory[kDst];
-    if (Prefault::isWorthwhile(target)) {
+    // Faulting writes zeros, so no other command may write the result, as for a padded box.
+    if (work.commands->commands().size() == 1 && Prefault::isWorthwhile(target)) {
       prefault_.emplace(target, context.threads, context.hostQueue, context.priority,
                         context.stream);
     }

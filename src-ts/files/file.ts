@@ -37,10 +37,16 @@ export class FileMemory extends Storage {
   /** Resolves once earlier copies are on the disk. Await those on a stream of yours first. */
   async sync(): Promise<void> {
     const data = this.owner;
-    // A read of both ends is ordered behind every pending write between them.
-    if (data.byteLength > 0)
-      await view({ data, dtype: 'uint8', shape: [2], stride: [data.byteLength - 1] }).read();
-    await native.syncFile(this.id);
+    // Like a copy, it goes on if the file is disposed of meanwhile.
+    const retained = native.retainFile(this.id);
+    try {
+      // A read of both ends is ordered behind every pending write between them.
+      if (data.byteLength > 0)
+        await view({ data, dtype: 'uint8', shape: [2], stride: [data.byteLength - 1] }).read();
+      await native.syncFile(retained);
+    } finally {
+      native.release(retained);
+    }
   }
 
   /** @internal */

@@ -51,7 +51,7 @@ export interface Derivation {
   readonly channels: Channels;
   readonly padding: Padding | undefined;
   /** If so the padding is not converted, and channels are counted along the base, not the box. */
-  readonly padsConverted: boolean;
+  readonly convertsFirst: boolean;
 }
 
 export class Derived {
@@ -106,7 +106,7 @@ function writeConversion(message: Message, { numbers }: Conversion, src: Strided
 
 /** Its axes are those of the base, so `dst` is transposed to match. */
 export function writeDerived(message: Message, dst: Strided, derivation: Derivation): undefined {
-  const { base, extents, order, channels, padding, padsConverted } = derivation;
+  const { base, extents, order, channels, padding, convertsFirst } = derivation;
   // Without arithmetic, only a bool can change on the way to its own dtype.
   const keepsBits =
     base.type.name === dst.type.name &&
@@ -135,8 +135,8 @@ export function writeDerived(message: Message, dst: Strided, derivation: Derivat
   extents.forEach(({ origin, step }, axis) => {
     message.pushAll([base.sizes[axis], origin, step]);
   });
-  const isConverted = conversion !== undefined && !padsConverted;
-  const type = isConverted ? base.type : dst.type;
-  message.push(isConverted ? 1 : 0);
+  const precedesConversion = conversion !== undefined && !convertsFirst;
+  const type = precedesConversion ? base.type : dst.type;
+  message.push(precedesConversion ? 1 : 0);
   message.pushAll(type === padding.type ? padding.words : elementWords(type, padding.value));
 }

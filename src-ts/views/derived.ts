@@ -40,7 +40,7 @@ export class DerivedView<D extends DType = DType> extends Derived {
       conversion: undefined,
       channels: NO_CHANNELS,
       padding: undefined,
-      padsConverted: false,
+      convertsFirst: false,
     });
   }
 
@@ -92,7 +92,7 @@ export class DerivedView<D extends DType = DType> extends Derived {
       const { start, step: given, length } = select(axes[visible], visible, size);
       const step = (length ?? 1) > 1 ? given : 1;
       extents[axis] = { origin: origin + start * outer, step: outer * step, size: length ?? 1 };
-      if (axis === channels.axis && !derivation.padsConverted)
+      if (axis === channels.axis && !derivation.convertsFirst)
         channels = {
           axis,
           first: channels.first + start * channels.step,
@@ -144,8 +144,8 @@ export class DerivedView<D extends DType = DType> extends Derived {
       return { origin: origin[visible] ?? 0, step: 1, size: shape[visible] ?? 1 };
     });
     const base = new Strided(operand, type, sizes, steps, offset);
-    const padsConverted = derivation.conversion !== undefined;
-    return new DerivedView({ ...derivation, base, extents, padding, padsConverted });
+    const convertsFirst = derivation.conversion !== undefined;
+    return new DerivedView({ ...derivation, base, extents, padding, convertsFirst });
   }
 
   /** @internal */

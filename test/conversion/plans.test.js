@@ -1,7 +1,7 @@
 // What conversion and padding cost: launches, scratch memory, and bytes over the link.
-const { copy, explain, prepare, view } = require('cuda-memcpy3d');
+const { copy, copyBatch, explain, prepare, view } = require('cuda-memcpy3d');
 const { listCommands } = require('../../dist/testing');
-const { counting } = require('../support/bytes');
+const { counting, expectBytes } = require('../support/bytes');
 const { describeOnDevices } = require('../support/harness');
 const { range } = require('../support/reference');
 
@@ -56,6 +56,42 @@ describeOnDevices('conversion and padding', (on) => {
       wrapped.flatMap((y) => wrapped.map((x) => (z * n + y) * n + x)),
     );
     expect(await valuesOf(grid)).toEqual(expected);
+  });
+
+  test.each([5, 'reflect'])(
+    'a large new result keeps what every part wrote, with the pad %p',
+    async (pad) => {
+      const volume = on.volume([40, 40, 40], 'uint8');
+      await volume.fill(5);
+      const { data } = await volume.box([-64, -64, -64], [168, 168, 168], { pad }).read();
+      expectBytes(data, new Uint8Array(168 ** 3).fill(5));
+    },
+  );
+
+  test('records of an odd length are joined, and converted from any address', async () => {
+    const bytes = Buffer.alloc(8 * 33);
+    for (let i = 0; i < 128; i++) bytes.writeInt16LE(i, 2 * i + Math.floor(i / 16));
+    const { data } = on.region('device', bytes.length).load(bytes);
+    const rows = on.volume([8, 16], 'float32');
+    const items = range(0, 8).map((i) => ({
+      dst: rows.slice(i),
+      src: view({ data, dtype: 'int16', shape: [16], byteOffset: 33 * i }).convert('float32'),
+    }));
+    expect(listCommands(items)).toEqual([expect.stringContaining('x 8 (src 33, dst 64)')]);
+    await copyBatch(items);
+    expect(await valuesOf(rows)).toEqual(range(0, 128));
+  });
+
+  test('neighbours in a batch that differ in the sign of a zero stay apart', async () => {
+    const [from, to] = [on.volume([], 'int8'), on.volume([2], 'float32')];
+    await from.fill(-1);
+    await copyBatch(
+      [-0, 0].map((low, i) => ({
+        dst: to.slice(i),
+        src: from.convert('float32', { clamp: [low, 1] }),
+      })),
+    );
+    expect(await valuesOf(to)).toEqual([-0, 0]);
   });
 
   test('a small tile is repeated far in a few copies', async () => {

@@ -240,6 +240,19 @@ describeOnDevices('views of a file against the same views of a Buffer', (on) => 
     file.verify();
   });
 
+  test('sync follows pending writes, and goes on once the file is disposed of', async () => {
+    const [file, source] = [await twins('file'), await twins('device')];
+    const [dst, src] = [file, source].map(({ data }) =>
+      viewOf(data, 'uint8', { shape: [CAPACITY] }),
+    );
+    const [written, synced] = [copy(dst, src), file.data.sync()];
+    file.data.dispose();
+    await synced;
+    expectBytes(readFileSync(file.data.path), source.model);
+    await written;
+    await expect(file.data.sync()).rejects.toMatchObject({ code: 'ERR_DISPOSED' });
+  });
+
   test('two streams write interleaved rows', async () => {
     const shape = [2000, 2, 37];
     const file = await twins('file', product(shape));
