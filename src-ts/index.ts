@@ -1,4 +1,6 @@
 /// <reference lib="esnext.disposable" preserve="true" />
+import './addon/bundlers';
+
 export type { DeviceStats, Explanation, Route } from '../binding';
 export type { BatchItem, PreparedBatch } from './api/copy';
 export { copy, copyBatch, copyBatchSync, copySync, explain, prepare } from './api/copy';

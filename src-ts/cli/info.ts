@@ -1,6 +1,5 @@
-#!/usr/bin/env node
 // `cuda-memcpy3d info`: the driver, the devices and their measured rates.
-import { sizeOf } from './base/axes';
+import { sizeOf } from '../base/axes';
 import {
   CudaError,
   copy,
@@ -10,12 +9,7 @@ import {
   listDevices,
   openDevice,
   view,
-} from './index';
-
-const USAGE = `Usage: cuda-memcpy3d info [device]
-
-Prints the CUDA driver's version and each GPU with its measured copy rates, or why no GPU is usable.
-With a device (cuda:N, cpu or auto), reports on that one alone and fails if it is not usable.`;
+} from '../index';
 
 const SHAPE = [128, 1024, 1024];
 const BYTES = sizeOf(SHAPE);
@@ -72,8 +66,8 @@ async function report(name: string): Promise<boolean> {
   }
 }
 
-async function info(name: string | undefined): Promise<number> {
-  const { version } = require('../package.json');
+export async function info(name: string | undefined): Promise<number> {
+  const { version } = require('../../package.json');
   console.log(
     `cuda-memcpy3d ${version}, Node ${process.version}, ${process.platform}-${process.arch}`,
   );
@@ -85,17 +79,3 @@ async function info(name: string | undefined): Promise<number> {
   for (const each of gpus.length > 0 ? gpus : ['cuda:0', 'cpu']) await report(each);
   return 0;
 }
-
-async function main(args: string[]): Promise<number> {
-  if (args.includes('--help') || args.includes('-h')) {
-    console.log(USAGE);
-    return 0;
-  }
-  if (args[0] === 'info' && args.length <= 2) return info(args[1]);
-  console.error(USAGE);
-  return 2;
-}
-
-main(process.argv.slice(2)).then((status) => {
-  process.exitCode = status;
-});
