@@ -180,5 +180,7 @@ export interface Addon {
     knowsV8: boolean,
     /** Holding that store keeps the bytes of a fixed-length buffer in place. */
     holdsBuffers: boolean,
+    /** The host memory that the process may use. */
+    memoryBytes: number,
   ): Session;
 }

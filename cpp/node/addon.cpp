@@ -1,5 +1,6 @@
 // The addon's entry point. binding.d.ts describes what it exports.
 #include "node/call.h"
+#include "platform/pages.h"
 
 namespace m3d {
 namespace {
@@ -24,6 +25,7 @@ Napi::Value createSession(const Napi::CallbackInfo& info) {
   const Session::Options options{info[1].As<Napi::Number>().Uint32Value(),
                                  info[2].As<Napi::Number>().Uint32Value(),
                                  info[3].As<Napi::Boolean>(), info[4].As<Napi::Boolean>()};
+  setPhysicalMemoryBytes(info[5].As<Napi::Number>().Int64Value());
   Session& session = Session::create(info[0].As<Napi::Function>(), options);
   auto functions = Napi::Object::New(env);
   for (const auto table : {deviceExports(), memoryExports(), fileExports(), copyExports(),

@@ -5,10 +5,17 @@
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
 
 namespace m3d {
+namespace {
 
-uint64_t physicalMemoryBytes() { return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE); }
+std::atomic<uint64_t> physicalBytes = 16 * kKiB * kMiB;
+
+}  // namespace
+
+uint64_t physicalMemoryBytes() { return physicalBytes; }
+void setPhysicalMemoryBytes(uint64_t bytes) { physicalBytes = bytes; }
 
 uint64_t mapHugePages(uint64_t bytes) {
   void* mapping = mmap(nullptr, bytes + kHugePageBytes, PROT_READ | PROT_WRITE,

@@ -8,7 +8,10 @@ namespace m3d {
 inline constexpr uint64_t kPageBytes = 4 * kKiB;
 inline constexpr uint64_t kHugePageBytes = 2 * kMiB;
 
+// The memory that the process may use: the machine's, or a container's limit. Node knows both, so
+// the facade sets it. Without Node, as in the unit tests, it is 16 GiB.
 uint64_t physicalMemoryBytes();
+void setPhysicalMemoryBytes(uint64_t bytes);
 
 // Zeroed and faulted in, as huge pages where the system allows. A child process does not inherit
 // them. `bytes` is a multiple of kHugePageBytes. Returns 0 if there is no room.

@@ -1,8 +1,8 @@
-import { availableParallelism } from 'node:os';
 import { CudaError } from '../base/errors';
+import { usableCores, usableMemoryBytes } from './limits';
 import { loadAddon } from './load';
 
-const cores = availableParallelism();
+const cores = usableCores();
 /** More threads than this add nothing to a memory bus, and a large machine keeps two cores free. */
 export const defaultThreads = Math.min(cores > 8 ? cores - 2 : cores, 14);
 
@@ -24,4 +24,5 @@ export const native = loadAddon().createSession(
   cores,
   defaultThreads,
   ...heldBufferSupport(),
+  usableMemoryBytes(),
 );
