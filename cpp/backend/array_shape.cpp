@@ -49,7 +49,7 @@ kernel::Access ArrayShape::access() const {
 
 ArrayShape ArrayShape::level(uint64_t index) const {
   const auto shrink = [index](uint64_t size) {
-    return size == 0 ? 0 : std::max(size >> index, 1UL);
+    return size == 0 ? 0 : std::max<uint64_t>(size >> index, 1);
   };
   ArrayShape smaller = *this;
   smaller.width = shrink(width);

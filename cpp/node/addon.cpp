@@ -1,5 +1,6 @@
 // The addon's entry point. binding.d.ts describes what it exports.
 #include "node/call.h"
+#include "platform/library.h"
 #include "platform/pages.h"
 
 namespace m3d {
@@ -41,6 +42,7 @@ Napi::Value createSession(const Napi::CallbackInfo& info) {
 }
 
 Napi::Object initialize(Napi::Env env, Napi::Object exports) {
+  keepThisLibraryLoaded();
   exports["createSession"] = Napi::Function::New<createSession>(env);
   return exports;
 }

@@ -1,6 +1,6 @@
 #include "node/backing_store.h"
 
-#include <dlfcn.h>
+#include "platform/library.h"
 
 namespace m3d {
 namespace {
@@ -13,16 +13,16 @@ struct V8Functions {
 
 template <class Function>
 void find(Function& function, const char* symbol) {
-  function = reinterpret_cast<Function>(dlsym(RTLD_DEFAULT, symbol));
+  function = reinterpret_cast<Function>(findSymbol(nullptr, symbol));
 }
 
 const V8Functions& v8() {
   static const V8Functions functions = [] {
     V8Functions found{};
 #ifdef __GLIBCXX__
-    // This name shows that V8's shared_ptr is libstdc++'s, like ours.
-    if (dlsym(RTLD_DEFAULT,
-              "_ZN2v811ArrayBuffer3NewEPNS_7IsolateESt10shared_ptrINS_12BackingStoreEE")) {
+    // This name shows that V8's shared_ptr is libstdc++'s, like ours. On Windows it is not.
+    if (findSymbol(nullptr,
+                   "_ZN2v811ArrayBuffer3NewEPNS_7IsolateESt10shared_ptrINS_12BackingStoreEE")) {
       find(found.getBackingStore, "_ZN2v811ArrayBuffer15GetBackingStoreEv");
       find(found.isResizable, "_ZNK2v812BackingStore27IsResizableByUserJavaScriptEv");
     }

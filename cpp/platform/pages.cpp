@@ -1,10 +1,5 @@
 #include "platform/pages.h"
 
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
-#include <array>
 #include <atomic>
 
 namespace m3d {
@@ -17,42 +12,8 @@ std::atomic<uint64_t> physicalBytes = 16 * kKiB * kMiB;
 uint64_t physicalMemoryBytes() { return physicalBytes; }
 void setPhysicalMemoryBytes(uint64_t bytes) { physicalBytes = bytes; }
 
-uint64_t mapHugePages(uint64_t bytes) {
-  void* mapping = mmap(nullptr, bytes + kHugePageBytes, PROT_READ | PROT_WRITE,
-                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (mapping == MAP_FAILED) return 0;
-  const auto start = reinterpret_cast<uint64_t>(mapping);
-  const uint64_t address = roundUp(start, kHugePageBytes);
-  if (address > start) unmapPages(start, address - start);
-  unmapPages(address + bytes, start + kHugePageBytes - address);
-  madvise(reinterpret_cast<void*>(address), bytes, MADV_DONTFORK);
-  adviseHugePages(address, address + bytes);
-  touchPages(address, address + bytes);
-  return address;
-}
-
-void unmapPages(uint64_t address, uint64_t bytes) {
-  munmap(reinterpret_cast<void*>(address), bytes);
-}
-
-void adviseHugePages(uint64_t begin, uint64_t end, bool huge) {
-  begin = roundUp(begin, kHugePageBytes);
-  end -= end % kHugePageBytes;
-  if (begin >= end) return;
-  madvise(reinterpret_cast<void*>(begin), end - begin, huge ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
-}
-
 void touchPages(uint64_t begin, uint64_t end) {
   for (uint64_t at = begin; at < end; at += kPageBytes) *reinterpret_cast<volatile char*>(at) = 0;
-}
-
-// Asks the kernel, which answers EFAULT where a read of our own would crash.
-bool isReadable(uint64_t address) {
-  std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) return false;
-  const bool readable = write(ends[1], reinterpret_cast<const void*>(address), 8) == 8;
-  for (const int end : ends) close(end);
-  return readable;
 }
 
 }  // namespace m3d

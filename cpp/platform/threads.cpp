@@ -1,21 +1,16 @@
 #include "platform/threads.h"
 
-#include <pthread.h>
-#include <sys/prctl.h>
-
 namespace m3d {
 
 std::thread tryStartThread(const char* name, std::function<void()> body) {
   try {
     std::thread thread(std::move(body));
-    pthread_setname_np(thread.native_handle(), name);
+    nameThread(thread, name);
     return thread;
   } catch (const std::exception&) {
     return {};
   }
 }
-
-void reduceTimerSlack() { prctl(PR_SET_TIMERSLACK, 1000); }
 
 void SpinWait::operator()() {
   // The system may have put this thread on the core of the one that it is waiting for.

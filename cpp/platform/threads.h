@@ -10,8 +10,10 @@ namespace m3d {
 
 // The result is not joinable if the process is at its limit of threads or of address space.
 std::thread tryStartThread(const char* name, std::function<void()> body);
+// For debuggers and profilers, on Linux.
+void nameThread(std::thread& thread, const char* name);
 
-// Makes this thread's short sleeps end on time. By default the system adds 50 µs to each.
+// Makes this thread's short sleeps end on time. By default Linux adds 50 µs to each.
 void reduceTimerSlack();
 
 // One step of a busy wait.

@@ -1,11 +1,11 @@
 #include "backend/cuda/driver.h"
 
-#include <dlfcn.h>
 #include <unistd.h>
 
 #include <algorithm>
 
 #include "platform/exit_gate.h"
+#include "platform/library.h"
 
 namespace m3d::cuda {
 namespace {
@@ -29,14 +29,14 @@ Driver load() {
   };
   // Images often hold the driver's library on machines that have no GPU.
   const bool hasGpu = access("/dev/nvidiactl", F_OK) == 0 || access("/dev/dxg", F_OK) == 0;
-  void* library = dlopen("libcuda.so.1", RTLD_NOW);
+  void* library = openCudaDriver();
   if (library == nullptr) {
-    return unusable(hasGpu, "the NVIDIA driver cannot be loaded (", dlerror(), "). Install driver ",
-                    "525 or later, or start the container with --gpus all");
+    return unusable(hasGpu, "the NVIDIA driver cannot be loaded (", libraryError(),
+                    "). Install driver ", "525 or later, or start the container with --gpus all");
   }
   const char* missing = nullptr;
-#define M3D_LOAD(name, ...)                                                     \
-  loaded.name = reinterpret_cast<decltype(loaded.name)>(dlsym(library, #name)); \
+#define M3D_LOAD(name, ...)                                                          \
+  loaded.name = reinterpret_cast<decltype(loaded.name)>(findSymbol(library, #name)); \
   if (loaded.name == nullptr) missing = #name;
   M3D_DRIVER_FUNCTIONS(M3D_LOAD)
 #undef M3D_LOAD
