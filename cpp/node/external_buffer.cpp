@@ -1,5 +1,7 @@
 #include "node/external_buffer.h"
 
+#include <string_view>
+
 namespace m3d {
 
 std::pair<std::shared_ptr<ExternalBuffer>, Napi::ArrayBuffer> ExternalBuffer::create(
@@ -9,7 +11,8 @@ std::pair<std::shared_ptr<ExternalBuffer>, Napi::ArrayBuffer> ExternalBuffer::cr
   const auto buffer =
       Napi::ArrayBuffer::New(env, reinterpret_cast<void*>(self->memory_->address),
                              self->memory_->size, [self](napi_env ending, void*) {
-                               napi_remove_env_cleanup_hook(ending, onTeardown, self.get());
+                               if (!self->tornDown_)
+                                 napi_remove_env_cleanup_hook(ending, onTeardown, self.get());
                                self->memory_.reset();
                                self->buffer_.Reset();
                              });
@@ -41,8 +44,13 @@ bool ExternalBuffer::releaseIfCollected() {
 // That thread may still read them, so they stay for good.
 void ExternalBuffer::onTeardown(void* pointer) {
   auto& self = *static_cast<ExternalBuffer*>(pointer);
+  self.tornDown_ = true;
   const Napi::HandleScope scope(self.buffer_.Env());
-  if (self.memory_ && !self.isAttached()) self.memory_->allocation->abandoned = true;
+  // Deno aborts if a cleanup hook makes a handle, so there any buffer may have been transferred.
+  const bool mayAsk =
+      std::string_view(Napi::VersionManagement::GetNodeVersion(self.buffer_.Env())->release) !=
+      "Deno";
+  if (self.memory_ && !(mayAsk && self.isAttached())) self.memory_->allocation->abandoned = true;
   self.memory_.reset();
 }
 

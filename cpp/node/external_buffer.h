@@ -28,6 +28,7 @@ class ExternalBuffer {
   std::shared_ptr<Memory> memory_;
   Napi::Reference<Napi::ArrayBuffer> buffer_;  // Weak.
   std::optional<BackingStore::weak_type> store_;
+  bool tornDown_ = false;  // The hook has run, and Deno aborts if it is removed again.
 };
 
 }  // namespace m3d

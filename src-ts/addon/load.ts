@@ -9,6 +9,7 @@ import { MARK_EXTERNAL } from './bundlers';
 const SYSTEM = `${process.platform}-${process.arch}`;
 const RUNNER = process.versions.pnp ? 'yarn' : process.versions.bun ? 'bunx' : 'npx';
 const COMPILE = `run "${RUNNER} cuda-memcpy3d build", which needs CMake and a C++20 compiler`;
+const ALLOW = 'Allow addons: drop --no-addons, or add --allow-addons (for Deno, --allow-ffi)';
 
 /** Bundlers leave this one alone, unlike `require`. */
 const requireAtRunTime = createRequire(__filename);
@@ -26,11 +27,8 @@ function load(file: string, remedy: string): Addon {
   try {
     return requireAtRunTime(file);
   } catch (cause) {
-    const { code, message } = cause as NodeJS.ErrnoException;
-    const advice =
-      code === 'ERR_DLOPEN_DISABLED'
-        ? 'Start Node without --no-addons; under the permission model, add --allow-addons'
-        : remedy;
+    const { code, name, message } = cause as NodeJS.ErrnoException;
+    const advice = code === 'ERR_DLOPEN_DISABLED' || name === 'NotCapable' ? ALLOW : remedy;
     throw unsupported(`cuda-memcpy3d cannot load its addon: ${message}\n${advice}.`);
   }
 }
