@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 namespace m3d {
@@ -27,9 +28,24 @@ class File {
   const bool isWritable;
 
  private:
+  struct Status {
+    uint64_t size;
+    uint64_t device;
+    uint64_t inode;
+  };
+
+  // Sets `descriptor_`, or returns nothing if the file is not a regular one.
+  std::optional<Status> adopt(int descriptor);
+  // Each returns how many bytes it has moved.
+  uint64_t readSome(uint64_t offset, void* to, uint64_t bytes) const;
+  uint64_t writeSome(uint64_t offset, const void* from, uint64_t bytes) const;
   [[noreturn]] void failWith(int number, const char* action) const;
 
+#ifdef _WIN32
+  void* descriptor_ = nullptr;
+#else
   int descriptor_ = -1;
+#endif
   uint64_t size_ = 0;
   uint64_t identity_ = 0;
 };
