@@ -54,7 +54,7 @@ struct CopyEnd {
 
 struct Memcpy3D {
   std::array<CopyEnd, 2> ends;
-  std::array<size_t, 3> extent;
+  std::array<uint64_t, 3> extent;
 };
 
 struct ArrayDescriptor {
@@ -92,7 +92,7 @@ using Ipc = std::array<uint8_t, 64>;
   X(cuModuleGetFunction, Handle*, Handle, const char*)                                            \
   X(cuLaunchKernel, Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, \
     Handle, void**, void**)                                                                       \
-  X(cuMemGetInfo_v2, size_t*, size_t*)                                                            \
+  X(cuMemGetInfo_v2, uint64_t*, uint64_t*)                                                        \
   X(cuMemAlloc_v2, Pointer*, size_t)                                                              \
   X(cuMemAllocManaged, Pointer*, size_t, unsigned)                                                \
   X(cuMemFree_v2, Pointer)                                                                        \
