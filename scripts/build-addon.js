@@ -13,7 +13,9 @@ Building cuda-memcpy3d needs CMake, make and GCC or Clang for C++20, but no CUDA
 
 /** Returns the exit status. */
 async function buildAddon() {
-  console.error('Compiling the cuda-memcpy3d addon. From scratch, that takes 2 minutes on 2 cores.');
+  console.error(
+    'Compiling the cuda-memcpy3d addon. From scratch, that takes 2 minutes on 2 cores.',
+  );
   const directory = join(__dirname, '..');
   const system = new BuildSystem({ directory, parallel: availableParallelism(), noLog: true });
   try {

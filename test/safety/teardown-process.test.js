@@ -1,7 +1,10 @@
 const { describeDevices } = require('../support/devices');
 const { runNode } = require('./support/child');
 
-const uncaught = { status: 1, stderr: expect.stringMatching(/catches this[\s\S]*Node\.js v.*\s+$/) };
+const uncaught = {
+  status: 1,
+  stderr: expect.stringMatching(/catches this[\s\S]*Node\.js v.*\s+$/),
+};
 
 const endings = {
   idle: { status: 0 },
