@@ -16,7 +16,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${KERNELS})
 file(READ ${KERNELS} KERNEL_BYTES HEX)
 string(REGEX REPLACE ".." "\\\\x\\0" KERNEL_BYTES "${KERNEL_BYTES}")
-configure_file(cpp/kernels/kernels_ptx.h.in generated/kernels_ptx.h @ONLY)
+configure_file(cpp/kernels/kernel_image.h.in generated/kernel_image.h @ONLY)
 
 if(WIN32)
   set(other_system posix)

@@ -5,6 +5,8 @@
 
 namespace m3d {
 
+// Whether the machine has an NVIDIA GPU, usable or not. Call it after `openCudaDriver`.
+bool hasNvidiaGpu();
 // Null on failure, which `libraryError` then describes.
 void* openCudaDriver();
 std::string libraryError();

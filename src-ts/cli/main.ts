@@ -5,7 +5,7 @@ const USAGE = `Usage: cuda-memcpy3d info [device]
 
 info   Prints the CUDA driver's version and each GPU with its measured copy rates, or why no GPU is usable.
        With a device (cuda:N, cpu or auto), reports on that one alone and fails if it is not usable.
-build  Compiles the addon, for an install from git or a system that has no prebuilt one.`;
+build  Compiles the addon, for a system that has no prebuilt one.`;
 
 async function main(args: string[]): Promise<number> {
   if (args.includes('--help') || args.includes('-h')) {

@@ -5,7 +5,7 @@
 
 #include "backend/cuda/cuda_queue.h"
 #include "backend/cuda/cuda_releaser.h"
-#include "kernels_ptx.h"
+#include "kernel_image.h"
 #include "platform/pages.h"
 
 namespace m3d::cuda {
@@ -30,7 +30,7 @@ class CudaBackend : public Backend {
     check(driver().cuDevicePrimaryCtxRetain(&context_.handle, deviceAt(ordinal)), "open the GPU");
     releaser_.emplace(context_.handle, describeGpu(ordinal).totalBytes);
     Handle module = 0;
-    check(cu()->cuModuleLoadData(&module, kKernelsPtx), "load the copy kernels");
+    check(cu()->cuModuleLoadData(&module, kKernelImage), "load the copy kernels");
     for (const auto& [function, name] : {std::pair{&context_.copySimple, "copySimple"},
                                          {&context_.copyOne, "copyOne"},
                                          {&context_.copyPermuted, "copyPermuted"},

@@ -1,7 +1,5 @@
 #include "backend/cuda/driver.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 
 #include "platform/exit_gate.h"
@@ -27,12 +25,13 @@ Driver load() {
     loaded.broken = broken;
     return loaded;
   };
-  // Images often hold the driver's library on machines that have no GPU.
-  const bool hasGpu = access("/dev/nvidiactl", F_OK) == 0 || access("/dev/dxg", F_OK) == 0;
   void* library = openCudaDriver();
+  const std::string whyNot = library == nullptr ? libraryError() : "";
+  // Images often hold the driver's library on machines that have no GPU.
+  const bool hasGpu = hasNvidiaGpu();
   if (library == nullptr) {
-    return unusable(hasGpu, "the NVIDIA driver cannot be loaded (", libraryError(),
-                    "). Install driver ", "525 or later, or start the container with --gpus all");
+    return unusable(hasGpu, "the NVIDIA driver cannot be loaded (", whyNot,
+                    "). Install driver 525 or later, or start the container with --gpus all");
   }
   const char* missing = nullptr;
 #define M3D_LOAD(name, ...)                                                          \

@@ -6,6 +6,8 @@
 
 namespace m3d {
 
+bool hasNvidiaGpu() { return GetModuleHandleA("nvcuda.dll") != nullptr; }
+
 // The default search would also take a file of that name from the working directory.
 void* openCudaDriver() {
   return LoadLibraryExA("nvcuda.dll", nullptr, LOAD_LIBRARY_SEARCH_SYSTEM32);
