@@ -57,6 +57,11 @@ M3D_KERNEL To bitCast(From from) {
   return to;
 }
 
+template <class Work>
+M3D_KERNEL bool isNumber(Work value) {
+  return value == value;  // NOLINT(misc-redundant-expression): only a NaN differs from itself.
+}
+
 // Calls body(std::integral_constant<Format, format>), for a format up to kLast.
 template <Format kLast, class Body>
 M3D_KERNEL void withFormat(Format format, Body body) {
@@ -109,7 +114,7 @@ M3D_KERNEL uint16_t toHalf(float value) {
 }
 
 M3D_KERNEL uint16_t toBfloat(float value) {
-  return value == value ? roundOff<16>(bitCast<uint32_t>(value)) : 0x7fc0;
+  return isNumber(value) ? roundOff<16>(bitCast<uint32_t>(value)) : 0x7fc0;
 }
 
 // Rounds to odd, after which rounding to fewer bits gives what rounding once would.
@@ -188,12 +193,12 @@ M3D_KERNEL Bits<kFormat> toInteger(Work value) {
     constexpr Work kRounder = sizeof(Work) == 4 ? 0x1.8p23 : 0x1.8p52;
     using Integer = std::make_signed_t<Unsigned<sizeof(Work)>>;
     const auto rounded = [](Work number) { return bitCast<Integer>(number + kRounder); };
-    const Integer mask = value == value ? -1 : 0;
+    const Integer mask = isNumber(value) ? -1 : 0;
     return static_cast<Bits<kFormat>>(limit(rounded(value), rounded(kLow), rounded(kHigh)) & mask);
   } else {
     // Here kHigh has been rounded up, out of range.
     using Integer = std::conditional_t<isSignedInteger(kFormat), int64_t, uint64_t>;
-    const Work inRange = limit(value == value ? value : 0, kLow, kHigh);
+    const Work inRange = limit(isNumber(value) ? value : 0, kLow, kHigh);
     return inRange < kHigh ? static_cast<uint64_t>(static_cast<Integer>(rint(inRange))) : kMost;
   }
 }

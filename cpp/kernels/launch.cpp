@@ -27,7 +27,7 @@ bool isPacked(const Layout& layout) {
 // An array keeps neighbouring rows in one sector, so a warp should write several of them at once.
 void cutIntoStrips(Layout& layout) {
   constexpr int64_t kStripBytes = 128;
-  if (layout.rank == 0 || layout.rank == kMaxRank || layout.run % kStripBytes != 0) return;
+  if (layout.rank <= 0 || layout.rank >= kMaxRank || layout.run % kStripBytes != 0) return;
   ++layout.rank;
   std::shift_right(layout.axes.begin() + 1, layout.axes.begin() + layout.rank, 1);
   layout.axes[1] = {layout.run / kStripBytes, {kStripBytes, kStripBytes}};
