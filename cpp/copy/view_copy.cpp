@@ -114,7 +114,7 @@ void addConversion(WideLayout& layout, const Views& views) {
     fail(kInvalidArgument, "scale", "the conversion has too few channels");
   }
   layout.elements = {{views.conversion->width(kSrc), views.conversion->width(kDst)},
-                     static_cast<int8_t>(varies ? views.rank - 1 - axis : -1),
+                     static_cast<int16_t>(varies ? views.rank - 1 - axis : -1),
                      static_cast<int32_t>(first),
                      static_cast<int32_t>(varies ? step : 0)};
   layout.run = std::ranges::min(layout.elements.width);

@@ -124,7 +124,7 @@ void BasicLayout<kCapacity>::normalize(Side side) {
   rank = 0;
   elements.channelAxis = -1;
   for (int a = 0; a < sorted; ++a) {
-    if (a == channel) elements.channelAxis = static_cast<int8_t>(rank);
+    if (a == channel) elements.channelAxis = static_cast<int16_t>(rank);
     const bool mayMerge = a != channel && a != channel + 1;
     if (rank == 0 && !converts() && continues({run, {1, 1}}, axes[a])) {
       run *= axes[a].size;

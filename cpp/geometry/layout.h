@@ -38,7 +38,7 @@ struct Range {
 struct Elements {
   std::array<uint8_t, 2> width{};  // Zeros in a plain copy.
   // The axis along which the conversion's channel changes, or -1. It is never merged with another.
-  int8_t channelAxis = -1;
+  int16_t channelAxis = -1;
   int32_t firstChannel = 0;
   int32_t channelStep = 0;
 

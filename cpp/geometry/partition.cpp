@@ -55,7 +55,7 @@ Partition::Partition(const WideLayout& whole)
   for (int a = 0; a < whole.rank; ++a) {
     Layout& layout = (extra >> a & 1) != 0 ? extra_ : first_;
     if (a == whole.elements.channelAxis)
-      first_.elements.channelAxis = static_cast<int8_t>(first_.rank);
+      first_.elements.channelAxis = static_cast<int16_t>(first_.rank);
     layout.axes[layout.rank++] = whole.axes[a];
   }
   first_.normalize(kDst);
