@@ -11,8 +11,26 @@ async function expectToPass(name, env) {
   expect(outcome).toEqual({ status: 0, stdout: 'passed\n', stderr: '' });
 }
 
+const TRITON =
+  'the Triton example lends its volume to a server, and takes it back after an error too';
+
+async function expectTritonToWork(env) {
+  const { stdout, stderr } = await runNode([require.resolve('../examples/triton-stand-in')], {
+    env,
+  });
+  expect([stderr, ...stdout.split('\n')]).toEqual([
+    '',
+    'The output ends with 524282 524284 524286',
+    '0 regions are left',
+    expect.stringMatching(/answered 400.*unknown model absent/),
+    '0 regions are left',
+    '',
+  ]);
+}
+
 (hasGpu ? describe : describe.skip)('the driver [cuda]', () => {
   test.each(Object.keys(besideLibraries))('%s', (name) => expectToPass(name));
+  test(TRITON, () => expectTritonToWork());
 });
 
 (process.platform === 'linux' ? describe : describe.skip)('a stand-in for the driver', () => {
@@ -39,4 +57,5 @@ async function expectToPass(name, env) {
   test.each([...Object.keys(besideLibraries), ...Object.keys(otherGpus)])('%s', (name) =>
     expectToPass(name, { LD_LIBRARY_PATH: folder, ...otherGpus[name]?.[0] }),
   );
+  test(TRITON, () => expectTritonToWork({ LD_LIBRARY_PATH: folder }));
 });

@@ -1,6 +1,10 @@
 // A stand-in for libcuda.so.1, so that the CUDA backend runs without a GPU, and as on GPUs that are
 // not at hand. Work is done within its call, by the kernel's own source. The environment sets what
 // it reports: STAND_IN_VERSION, STAND_IN_GPUS, STAND_IN_CONCURRENT_MANAGED, STAND_IN_SAME_ADDRESS.
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <map>
@@ -18,6 +22,7 @@ using namespace m3d::cuda;
 
 namespace {
 
+constexpr Result kNoRoom = 2;
 constexpr Result kIllegalAddress = 700;
 constexpr Result kNotSupported = 801;
 constexpr Result kCaptureUnsupported = 900;
@@ -36,6 +41,7 @@ struct Mapping {
   int owner;  // An ordinal, or kHost.
   Pointer onDevice;
   Range reserved;
+  int file;  // What backs it, so that another process can map it too; or -1.
 };
 
 // Never destroyed, as the addon's threads outlive static destructors.
@@ -62,10 +68,11 @@ std::optional<std::pair<Pointer, Mapping>> mappingAt(Pointer address) {
   return address - found->first < found->second.bytes ? std::optional(*found) : std::nullopt;
 }
 
-Result map(Pointer address, uint64_t bytes, int owner, uint64_t shift = 0, Range reserved = {}) {
+Result map(Pointer address, uint64_t bytes, int owner, int file, uint64_t shift = 0,
+           Range reserved = {}) {
   const std::lock_guard lock(state.mutex);
   if (reserved.end == 0) reserved = {address, address + bytes};
-  const Mapping mapping{bytes, owner, address + shift, reserved};
+  const Mapping mapping{bytes, owner, address + shift, reserved, file};
   return state.mappings.emplace(address, mapping).second ? 0 : kAlreadyRegistered;
 }
 
@@ -82,19 +89,27 @@ bool isCaptured(Handle stream) {
   return stream == state.capturing;
 }
 
-Result allocate(Pointer* address, uint64_t bytes, int owner) {
-  if (const Result result = unsafeCall()) return result;
-  void* block = bytes < kTotalBytes ? std::aligned_alloc(512, roundUp(bytes, 512)) : nullptr;
+Result mapFile(Pointer* address, uint64_t bytes, int owner, int file) {
+  void* block = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
   *address = reinterpret_cast<Pointer>(block);
-  return block != nullptr ? map(*address, bytes, owner) : 2;
+  return block != MAP_FAILED ? map(*address, bytes, owner, file) : kInvalidValue;
 }
 
-Result release(Pointer address, bool frees = true) {
+Result allocate(Pointer* address, uint64_t bytes, int owner) {
+  if (const Result result = unsafeCall()) return result;
+  if (bytes >= kTotalBytes) return kNoRoom;
+  const int file = memfd_create("stand-in", MFD_CLOEXEC);
+  return ftruncate(file, bytes) == 0 ? mapFile(address, bytes, owner, file) : kNoRoom;
+}
+
+Result release(Pointer address) {
   if (const Result result = unsafeCall()) return result;
   const std::lock_guard lock(state.mutex);
-  if (state.mappings.erase(address) == 0) return kInvalidValue;
-  if (frees) std::free(reinterpret_cast<void*>(address));
-  return 0;
+  const auto released = state.mappings.extract(address);
+  if (!released) return kInvalidValue;
+  if (released.mapped().file < 0) return 0;
+  return munmap(reinterpret_cast<void*>(address), released.mapped().bytes) |
+         close(released.mapped().file);
 }
 
 // A GPU reaches its own memory, and pinned memory at the address that it was told.
@@ -130,7 +145,7 @@ Result cuDriverGetVersion(int* version) {
   return give(version, setting("STAND_IN_VERSION", 12000));
 }
 Result cuGetErrorName(Result result, const char** name) {
-  return give(name, result == 2 ? "CUDA_ERROR_OUT_OF_MEMORY" : "CUDA_ERROR_UNKNOWN");
+  return give(name, result == kNoRoom ? "CUDA_ERROR_OUT_OF_MEMORY" : "CUDA_ERROR_UNKNOWN");
 }
 Result cuGetErrorString(Result result, const char** text) {
   return give(text, (new std::string(concat("the stand-in gave ", result)))->c_str());
@@ -189,9 +204,9 @@ Result cuMemFree_v2(Pointer address) { return release(address); }
 Result cuMemFreeAsync(Pointer address, Handle) { return release(address); }
 Result cuMemFreeHost(Pointer address) { return release(address); }
 Result cuMemHostRegister_v2(Pointer address, size_t bytes, unsigned) {
-  return map(address, bytes, kHost, setting("STAND_IN_SAME_ADDRESS", 1) ? 0 : kDeviceShift);
+  return map(address, bytes, kHost, -1, setting("STAND_IN_SAME_ADDRESS", 1) ? 0 : kDeviceShift);
 }
-Result cuMemHostUnregister(Pointer address) { return release(address, false); }
+Result cuMemHostUnregister(Pointer address) { return release(address); }
 
 // Only the last reserved range can be mapped.
 Result cuMemAddressReserve(Pointer* address, size_t bytes, size_t, Pointer, uint64_t) {
@@ -201,7 +216,7 @@ Result cuMemAddressReserve(Pointer* address, size_t bytes, size_t, Pointer, uint
 }
 Result cuMemCreate(Handle* memory, size_t, const void*, uint64_t) { return give(memory, 1); }
 Result cuMemMap(Pointer address, size_t bytes, size_t, Handle, uint64_t) {
-  return map(address, bytes, 0, 0, state.reserved);
+  return map(address, bytes, 0, -1, 0, state.reserved);
 }
 Result cuMemSetAccess(Pointer, size_t, const void*, size_t) { return 0; }
 
@@ -212,7 +227,7 @@ Result cuMemGetAddressRange_v2(Pointer* base, size_t* bytes, Pointer address) {
 Result cuPointerGetAttribute(void* place, int which, Pointer address) {
   const auto found = mappingAt(address);
   if (!found) return kInvalidValue;
-  const auto& [bytes, owner, onDevice, reserved] = found->second;
+  const auto& [bytes, owner, onDevice, reserved, file] = found->second;
   auto* wide = static_cast<uint64_t*>(place);
   auto* narrow = static_cast<int*>(place);
   if (which == kPointerOnDevice) return give(wide, onDevice + (address - found->first));
@@ -222,6 +237,19 @@ Result cuPointerGetAttribute(void* place, int which, Pointer address) {
     return give(narrow, owner == kHost ? kMemoryHost : kMemoryDevice);
   return give(narrow, which == kPointerOrdinal ? owner : 0);
 }
+
+// A handle is the path at which another process finds the file.
+Result cuIpcGetMemHandle(Ipc* handle, Pointer address) {
+  const std::string path =
+      concat("/proc/", getpid(), "/fd/", mappingAt(address).value().second.file);
+  std::ranges::copy(path, (*handle = {}).begin());
+  return 0;
+}
+Result cuIpcOpenMemHandle_v2(Pointer* address, Ipc handle, unsigned) {
+  const int file = open(reinterpret_cast<const char*>(handle.data()), O_RDWR | O_CLOEXEC);
+  return mapFile(address, lseek(file, 0, SEEK_END), currentGpu(), file);
+}
+Result cuIpcCloseMemHandle(Pointer address) { return release(address); }
 
 // An array is an Allocation, as on the simulated GPU, and is its own surface.
 Result cuArray3DCreate_v2(Handle* handle, const ArrayDescriptor* described) {
@@ -337,9 +365,6 @@ Result cuEventElapsedTime(float* elapsed, Handle, Handle) { return give(elapsed,
 UNSUPPORTED(cuMipmappedArrayCreate)
 UNSUPPORTED(cuMipmappedArrayGetLevel)
 UNSUPPORTED(cuMipmappedArrayDestroy)
-UNSUPPORTED(cuIpcGetMemHandle)
-UNSUPPORTED(cuIpcOpenMemHandle_v2)
-UNSUPPORTED(cuIpcCloseMemHandle)
 UNSUPPORTED(cuIpcGetEventHandle)
 UNSUPPORTED(cuIpcOpenEventHandle)
 }
