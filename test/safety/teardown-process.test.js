@@ -20,9 +20,7 @@ const endings = {
 
 describeDevices('the end of a process', ({ name }) => {
   test.each(Object.entries(endings))('%s', async (ending, expected) => {
-    // Node's own exit can deadlock: it joins a compiler thread that waits for a garbage collection.
-    const flag = '--single-threaded';
-    const child = await runNode([flag, require.resolve('./programs/ending'), name, ending]);
+    const child = await runNode([require.resolve('./programs/ending'), name, ending]);
     expect(child).toEqual({ stdout: '', stderr: '', ...expected });
   });
 
