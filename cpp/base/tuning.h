@@ -121,6 +121,9 @@ M3D_KNOB(minPieceBytes, 16 * kKiB);
 M3D_KNOB(maxPieceBytes, 64 * kKiB);
 // So little is copied on the spot, by whichever thread comes across it.
 M3D_KNOB(inlineBytes, 96 * kKiB);
+// A copy on the host of so few bytes, unweighted, needs no request, or is made within a burst of
+// calls.
+M3D_KNOB(tinyBytes, 16 * kKiB);
 // The work that repays one more thread: if it must be woken, and if it is still spinning.
 M3D_KNOB(coldThreadBytes, 1 * kMiB);
 M3D_KNOB(warmThreadBytes, 32 * kKiB);

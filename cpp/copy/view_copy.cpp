@@ -245,8 +245,8 @@ void addViewCopy(const Views& views, Vector<Copy>& copies) {
 
 void addMovedCopy(const Views& views, const Copy& first, const std::array<int64_t, 2>& offsets,
                   Vector<Copy>& copies) {
-  Copy moved = first;
-  bool fits = first.parts == 1;
+  Copy& moved = copies.emplace_back(first);
+  bool fits = moved.parts == 1;
   for (const Side side : kSides) {
     const Views::End& end = views.ends[side];
     moved.layout.address[side] += (offsets[side] - end.offset) * views.width(side);
@@ -255,7 +255,8 @@ void addMovedCopy(const Views& views, const Copy& first, const std::array<int64_
            end.operand.address <= range.begin && range.begin < range.end &&
            range.end <= end.operand.address + end.operand.size;
   }
-  if (fits) return copies.push_back(moved);
+  if (fits) return;
+  copies.pop_back();
   Views whole = views;
   for (const Side side : kSides) whole.ends[side].offset = offsets[side];
   addViewCopy(whole, copies);

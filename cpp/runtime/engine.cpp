@@ -153,7 +153,9 @@ bool Engine::runAlone(const Batch& batch, Stream& stream, std::optional<Route> f
   if (batch.copies.size() != 1 || !otherStreamsOf(batch, stream).empty()) return false;
   const Copy& copy = batch.copies.front();
   const Route route = stream.router(forced).choose(copy, false).route;
-  if (usesHostThreads(route) || copy.overlapsItself()) return false;
+  // Another library may have work on an exposed stream, which the host would overtake.
+  const bool isOnHost = route == Route::kHost && !stream.exposed && isTiny(copy);
+  if ((usesHostThreads(route) && !isOnHost) || copy.overlapsItself()) return false;
   refuseCapturing(stream);
   {
     const Lock lock = drivers_.lock();
@@ -166,6 +168,7 @@ bool Engine::runAlone(const Batch& batch, Stream& stream, std::optional<Route> f
   // Only this thread can give the stream more work, so the queue is its own without the lock.
   stream.lane.orDrain([&] {
     orderAfterZeroing(batch, stream);
+    if (isOnHost) return moveOnHost(copy, copy.layout, Store::kCached);
     stream.lane.issue(copy, route);
     stream.lane.finish();
   });

@@ -33,8 +33,9 @@ class Engine {
   uint64_t synchronize(Device& device, Device* host);
   void abort(uint64_t id);
 
-  // Does nothing and returns false unless the batch is one operation on an idle queue. That needs
-  // no commands and no request, which would cost a small copy a tenth of its time.
+  // Does nothing and returns false unless the batch is one operation on an idle queue, or one tiny
+  // copy on the host. That needs no commands and no request, which would cost a small copy a tenth
+  // of its time.
   bool runAlone(const Batch& batch, Stream& stream, std::optional<Route> forced);
   void run(Work work, Stream& stream);
   // Zeroes new memory. For linear device memory it only sets `Allocation::zeroing`.

@@ -10,6 +10,14 @@
 
 namespace m3d {
 
+// `piece` is the copy's layout, or a tile of it. No side is a file.
+void moveOnHost(const Copy& copy, const Layout& piece, Store store);
+
+// Whether moving its bytes takes about as long as queueing it would.
+inline bool isTiny(const Copy& copy) {
+  return copy.layout.bytes() <= tuning::tinyBytes() && !copy.usesFiles();
+}
+
 class HostCopy {
  public:
   HostCopy(Vector<Copy> copies, Store store);
@@ -25,15 +33,18 @@ class HostCopy {
   uint64_t postTo(FileQueue& queue);
 
  private:
+  // One copy that is cut into pieces, or small copies that make one piece together.
   struct Part {
-    Tiling pieces;
+    std::span<const Copy> copies;
+    std::optional<Tiling> pieces;
     uint64_t end;  // Counts the pieces of earlier parts too.
   };
 
-  // Returns the number of all pieces so far.
-  uint64_t addPieces(const Layout& layout, uint64_t pieceBytes);
-  std::pair<const Copy&, Layout> pieceAt(uint64_t index) const;
-  void move(const Copy& copy, const Layout& piece) const;
+  uint64_t costOf(size_t index) const { return copies_[index].layout.bytes() * weights_[index]; }
+  uint64_t pieceCount() const { return parts_.empty() ? 0 : parts_.back().end; }
+  void addPart(std::span<const Copy> copies, const std::optional<Tiling>& pieces);
+  // Calls body(copy, layout) for all that is in a piece.
+  void visitPiece(uint64_t index, auto body) const;
 
   const Vector<Copy> copies_;
   const Store store_;

@@ -16,6 +16,13 @@ const CommandList* commandsOf(const Job& job) {
   return job.request && !job.request->failure ? job.request->work.commands.get() : nullptr;
 }
 
+bool isTinyOnHost(const Job& job) {
+  const CommandList* list = commandsOf(job);
+  if (list == nullptr || list->commands().size() != 1) return false;
+  const Command& command = list->commands().front();
+  return command.route == Route::kHost && command.copies.size() == 1 && isTiny(command.copies[0]);
+}
+
 bool writesOnlyResults(const Batch& batch) {
   return batch.copies.size() == 1 && batch.copies.front().memory[kDst]->fresh;
 }
@@ -69,6 +76,10 @@ bool Stream::guarded(Body body) {
 
 bool Stream::kick(bool mayTransfer) {
   if (waiting() == 0 || running_ > 0) return false;
+  // Such a copy ends within its call, so in a burst the next one retires it and does likewise.
+  if (mayTransfer && issued_ > 0 && waiting() == 1 && isTinyOnHost(jobs_[issued_])) {
+    guarded([&] { return retire(Driver::kJavaScript); });
+  }
   const CommandList* list = commandsOf(jobs_[issued_]);
   if (list != nullptr && list->hostBytes() > 0 && (!mayTransfer || issued_ > 0)) return false;
   const bool gathers = submissions_.busy() && isMergeable(jobs_[issued_]);

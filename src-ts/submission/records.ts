@@ -63,16 +63,7 @@ function isMoved(view: Strided, from: WrittenView | undefined): boolean {
   );
 }
 
-export function writeViews(message: Message, destination: unknown, source: unknown): undefined {
-  const isView = source instanceof Strided || source instanceof Derived;
-  if (!(destination instanceof Strided)) refuseDerived(destination, 'dst');
-  const dst = toStrided(destination, 'dst', isView ? source : undefined);
-  checkWritable(dst, 'dst');
-  if (isView && !(source instanceof Strided)) {
-    checkMatch(dst, source);
-    return writeDerived(message, dst, source.derivation);
-  }
-  const src = toStrided(source, 'src', dst);
+function writeStrided(message: Message, dst: Strided, src: Strided): undefined {
   if (isMoved(dst, message.lastDst) && isMoved(src, message.lastSrc)) {
     message.startRecord(MOVED);
     message.push(dst.offset);
@@ -88,6 +79,22 @@ export function writeViews(message: Message, destination: unknown, source: unkno
   writeView(message, src);
   message.lastDst = dst;
   message.lastSrc = src;
+}
+
+export function writeViews(message: Message, destination: unknown, source: unknown): undefined {
+  // The usual item of a batch, where each further test of a type would show.
+  if (destination instanceof Strided && source instanceof Strided) {
+    checkWritable(destination, 'dst');
+    return writeStrided(message, destination, source);
+  }
+  refuseDerived(destination, 'dst');
+  const peer = source instanceof Strided || source instanceof Derived ? source : undefined;
+  const dst = toStrided(destination, 'dst', peer);
+  checkWritable(dst, 'dst');
+  if (!(source instanceof Derived))
+    return writeStrided(message, dst, toStrided(source, 'src', dst));
+  checkMatch(dst, source);
+  return writeDerived(message, dst, source.derivation);
 }
 
 /** The record that `native.checkView` takes. */

@@ -112,6 +112,7 @@ describeOnDevices('conversion and padding against a naive indexer', (on) => {
     tune({
       maxChunkBytes: 4096,
       inlineBytes: 0,
+      tinyBytes: 0,
       minPieceBytes: 64,
       maxPieceBytes: 700,
       narrowedPinnedBytes: 0,

@@ -106,7 +106,7 @@ const KERNEL_MODES = [
   { mode: 'permute', knobs: PERMUTE, copies: TURNS, src: 'pinned' },
 ].map((row) => ({ src: 'device', dst: 'device', ...row }));
 
-const STREAMED = { streamingBytes: 0, streamingUploadBytes: 0 };
+const STREAMED = { tinyBytes: 0, streamingBytes: 0, streamingUploadBytes: 0 };
 const DEMOTED = { ...STREAMED, demotedBytes: 0, demotingThreads: 1 };
 const MIXED = fc.oneof(ANY, LONG_ROWS, TURNS);
 
@@ -126,6 +126,7 @@ const HOST_PATHS = [
     'tiny pieces on many threads',
     {
       inlineBytes: 0,
+      tinyBytes: 0,
       minPieceBytes: 64,
       maxPieceBytes: 200,
       coldThreadBytes: 1,
@@ -133,8 +134,8 @@ const HOST_PATHS = [
     },
     MIXED,
   ],
-  ['tiny chunks', { maxChunkBytes: 4096, inlineBytes: 0 }, MIXED],
-  ['tiny chunks, one at a time', { maxChunkBytes: 4096, chunksAtOnce: 1 }, MIXED],
+  ['tiny chunks', { maxChunkBytes: 4096, inlineBytes: 0, tinyBytes: 0 }, MIXED],
+  ['tiny chunks, one at a time', { maxChunkBytes: 4096, chunksAtOnce: 1, tinyBytes: 0 }, MIXED],
 ];
 
 afterEach(resetTuning);
