@@ -11,35 +11,23 @@ const {
   view,
 } = require('cuda-memcpy3d');
 const { tune } = require('../../dist/testing');
+const { bind, bindMaker } = require('../sharing/support/driver');
 const { counting } = require('../support/bytes');
 
 const MiB = 2 ** 20;
 const COUNT = 3 * MiB;
 
-/** Calls the driver as another library would. A result other than 0 throws. */
-function call(name, parameters, ...values) {
-  const library = require('koffi').load('libcuda.so.1');
-  assert.equal(library.func(`int ${name}(${parameters})`)(...values), 0, name);
-}
-
-/** For the functions that give a handle through their first parameter. */
-function make(name, parameters, ...values) {
-  const handle = new BigUint64Array(1);
-  call(name, `void *, ${parameters}`, handle, ...values);
-  return handle[0];
-}
-
 function openBesideAnotherLibrary() {
   const gpu = openDevice();
-  call('cuCtxPushCurrent_v2', 'uint64_t', make('cuDevicePrimaryCtxRetain', 'int', 0));
+  bind('cuCtxPushCurrent_v2', 'uint64_t')(bindMaker('cuDevicePrimaryCtxRetain', 'int')(0));
   return gpu;
 }
 
 /** Ending the capture fails if anything has invalidated it. */
 async function duringCapture(stream, body) {
-  call('cuStreamBeginCapture_v2', 'uint64_t, int', stream, 0);
+  bind('cuStreamBeginCapture_v2', 'uint64_t, int')(stream, 0);
   await body();
-  call('cuStreamEndCapture', 'uint64_t, void *', stream, new BigUint64Array(1));
+  bind('cuStreamEndCapture', 'uint64_t, void *')(stream, new BigUint64Array(1));
 }
 
 const ints = (data, length = COUNT) => view({ data, dtype: 'int32', shape: [length] });
@@ -67,7 +55,7 @@ const besideLibraries = {
     const volume = ints(gpu.alloc(4 * COUNT));
     await passThrough(volume);
     gpu.alloc(256 * MiB).dispose();
-    await duringCapture(make('cuStreamCreate', 'unsigned int', 1), async () => {
+    await duringCapture(bindMaker('cuStreamCreate', 'unsigned int')(1), async () => {
       await passThrough(volume, ints(gpu.alloc(4 * COUNT)));
       copySync(volume.slice([0, 1]), volume.slice([1, 2]));
       await sleep(250);
@@ -77,7 +65,7 @@ const besideLibraries = {
   async 'a call on a capturing stream is refused at once, and the capture stays intact'() {
     const gpu = openBesideAnotherLibrary();
     const [volume, other] = [0, 1].map(() => ints(gpu.alloc(4), 1));
-    const handle = make('cuStreamCreate', 'unsigned int', 1);
+    const handle = bindMaker('cuStreamCreate', 'unsigned int')(1);
     const stream = gpu.wrapStream(handle);
     const event = gpu.stream.record();
     await gpu.synchronize();
@@ -96,9 +84,7 @@ const besideLibraries = {
   async 'wrap follows the adjacent mappings of a reserved range, and no further'() {
     const gpu = openBesideAnotherLibrary();
     const piece = 4 * MiB;
-    const base = make(
-      'cuMemAddressReserve',
-      'size_t, size_t, uint64_t, uint64_t',
+    const base = bindMaker('cuMemAddressReserve', 'size_t, size_t, uint64_t, uint64_t')(
       4 * piece,
       0,
       0n,
@@ -106,10 +92,8 @@ const besideLibraries = {
     );
     for (const at of [0, piece, 2 * piece]) {
       const onFirstGpu = Int32Array.of(1, 0, 1, 0, 0, 0, 0, 0);
-      const memory = make('cuMemCreate', 'size_t, void *, uint64_t', piece, onFirstGpu, 0n);
-      call(
-        'cuMemMap',
-        'uint64_t, size_t, size_t, uint64_t, uint64_t',
+      const memory = bindMaker('cuMemCreate', 'size_t, void *, uint64_t')(piece, onFirstGpu, 0n);
+      bind('cuMemMap', 'uint64_t, size_t, size_t, uint64_t, uint64_t')(
         base + BigInt(at),
         piece,
         0,
@@ -117,9 +101,7 @@ const besideLibraries = {
         0n,
       );
     }
-    call(
-      'cuMemSetAccess',
-      'uint64_t, size_t, void *, size_t',
+    bind('cuMemSetAccess', 'uint64_t, size_t, void *, size_t')(
       base,
       3 * piece,
       Int32Array.of(1, 0, 3),
@@ -179,7 +161,7 @@ const otherGpus = {
       assert.equal(explain(volume, registered).route, 'staged');
       await passThrough(registered, volume, ints(gpu.allocPinned(4 * COUNT)), registered);
       const part = registered.slice([5, 9]);
-      const onDevice = make('cuPointerGetAttribute', 'int, uint64_t', 3, part.pointer);
+      const onDevice = bindMaker('cuPointerGetAttribute', 'int, uint64_t')(3, part.pointer);
       assert.notEqual(onDevice, part.pointer);
       assert.equal(part.cudaArrayInterface.data[0], onDevice);
     },

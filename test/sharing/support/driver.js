@@ -5,26 +5,31 @@ const { join } = require('node:path');
 const STREAM_NON_BLOCKING = 1;
 const ERROR_NOT_READY = 600;
 
+/** A function of the driver, which is loaded on first use. */
+const bindRaw = (name, parameters) =>
+  require('koffi').load('libcuda.so.1').func(`int ${name}(${parameters})`);
+
+/** The same, but a result other than 0 throws. */
+function bind(name, parameters) {
+  const call = bindRaw(name, parameters);
+  return (...args) => {
+    const result = call(...args);
+    if (result !== 0) throw new Error(`${name} failed with CUresult ${result}`);
+  };
+}
+
+/** For functions that return a handle through their first parameter. */
+function bindMaker(name, ...parameters) {
+  const call = bind(name, ['void *', ...parameters].join(', '));
+  return (...args) => {
+    const handle = new BigUint64Array(1);
+    call(handle, ...args);
+    return handle[0];
+  };
+}
+
 /** Loads the driver and makes the first GPU's primary context current on this thread. */
 function openDriver() {
-  const library = require('koffi').load('libcuda.so.1');
-  const bind = (name, parameters) => {
-    const call = library.func(`int ${name}(${parameters})`);
-    return (...args) => {
-      const result = call(...args);
-      if (result !== 0) throw new Error(`${name} failed with CUresult ${result}`);
-    };
-  };
-  /** For functions that return a handle through their first parameter. */
-  const bindMaker = (name, ...parameters) => {
-    const call = bind(name, ['void *', ...parameters].join(', '));
-    return (...args) => {
-      const handle = new BigUint64Array(1);
-      call(handle, ...args);
-      return handle[0];
-    };
-  };
-
   bind('cuInit', 'unsigned int')(0);
   const device = Number(bindMaker('cuDeviceGet', 'int')(0));
   const context = bindMaker('cuDevicePrimaryCtxRetain', 'int')(device);
@@ -39,7 +44,7 @@ function openDriver() {
     `uint64_t, ${'unsigned int, '.repeat(7)} uint64_t, void **, void **`,
   );
   const createStream = bindMaker('cuStreamCreate', 'unsigned int');
-  const query = library.func('int cuStreamQuery(uint64_t)');
+  const query = bindRaw('cuStreamQuery', 'uint64_t');
 
   return {
     context,
@@ -66,4 +71,4 @@ function openDriver() {
   };
 }
 
-module.exports = { openDriver };
+module.exports = { bind, bindMaker, openDriver };
