@@ -55,7 +55,14 @@ const besideLibraries = {
     const volume = ints(gpu.alloc(4 * COUNT));
     await passThrough(volume);
     gpu.alloc(256 * MiB).dispose();
+    const others = [
+      gpu.allocPinned(4 * MiB),
+      gpu.allocManaged(4 * MiB),
+      gpu.createArray({ Width: 4, Format: 'FLOAT' }),
+      gpu.pin(new Uint8Array(new SharedArrayBuffer(MiB))),
+    ];
     await duringCapture(bindMaker('cuStreamCreate', 'unsigned int')(1), async () => {
+      for (const resource of others) resource.dispose();
       await passThrough(volume, ints(gpu.alloc(4 * COUNT)));
       copySync(volume.slice([0, 1]), volume.slice([1, 2]));
       await sleep(250);

@@ -58,7 +58,6 @@ Result cuCtxPushCurrent_v2(Handle context) {
   return give(&contexts[++depth], context);
 }
 Result cuCtxPopCurrent_v2(Handle* context) { return give(context, contexts[depth--]); }
-Result cuCtxSynchronize() { return conflictIf(true); }
 
 Result cuThreadExchangeStreamCaptureMode(int* mode) {
   return give(mode, std::exchange(captureMode, *mode));

@@ -92,7 +92,6 @@ using Ipc = std::array<uint8_t, 64>;
   X(cuDevicePrimaryCtxRelease_v2, int)                                                            \
   X(cuCtxPushCurrent_v2, Handle)                                                                  \
   X(cuCtxPopCurrent_v2, Handle*)                                                                  \
-  X(cuCtxSynchronize)                                                                             \
   X(cuThreadExchangeStreamCaptureMode, int*)                                                      \
   X(cuLinkCreate_v2, unsigned, int*, uint64_t*, Handle*)                                          \
   X(cuLinkAddData_v2, Handle, int, const void*, size_t, const char*, unsigned, int*, uint64_t*)   \

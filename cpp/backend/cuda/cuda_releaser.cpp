@@ -47,17 +47,9 @@ void Releaser::post(Reclaimer& reclaimer, Kind kind, uint64_t bytes,
   });
 }
 
-// cuCtxSynchronize waits as a free does, but holds up nobody. If it returns at once, so will the
-// free. The GPU may have just become idle when it does not, hence the second attempt.
 bool Releaser::mayFree() const {
-  constexpr Micros kIdleWithin{1000};
   constexpr uint64_t kUnfreedShare = 16;
-  for (int attempt = 0; attempt < 2; ++attempt) {
-    const Deadline start = Clock::now();
-    Current(context_)->cuCtxSynchronize();
-    if (Clock::now() - start < kIdleWithin) return true;
-  }
-  return unfreedDeviceBytes_ > totalBytes_ / kUnfreedShare ||
+  return isIdle_() || unfreedDeviceBytes_ > totalBytes_ / kUnfreedShare ||
          unfreedHostBytes_ > physicalMemoryBytes() / kUnfreedShare;
 }
 

@@ -13,7 +13,9 @@ namespace m3d::cuda {
 // It must not be destroyed once it has been used.
 class Releaser {
  public:
-  explicit Releaser(uint64_t totalBytes) : totalBytes_(totalBytes) {}
+  // `isIdle` tells whether the GPU is, and may block.
+  Releaser(uint64_t totalBytes, std::function<bool()> isIdle)
+      : totalBytes_(totalBytes), isIdle_(std::move(isIdle)) {}
 
   // Between these two it may be used. No release may be pending at either.
   void attach(Handle context) { context_ = context; }
@@ -35,6 +37,7 @@ class Releaser {
 
   Handle context_ = 0;
   const uint64_t totalBytes_;
+  const std::function<bool()> isIdle_;
   Handle stream_ = 0;  // For the thread of `atOnce_`.
   std::atomic<uint64_t> unfreedDeviceBytes_ = 0;
   std::atomic<uint64_t> unfreedHostBytes_ = 0;

@@ -67,10 +67,12 @@ Result Module::tryLoad(Handle context, const void* image) {
     }
   }
   handle_ = loaded;
+  if (image != kKernelImage) idleProbe_.attach(context, image, "copySimple");
   return 0;
 }
 
 void Module::unload(Handle context) {
+  idleProbe_.detach();
   if (handle_ != 0) Current(context)->cuModuleUnload(std::exchange(handle_, 0));
 }
 

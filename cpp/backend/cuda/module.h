@@ -5,6 +5,7 @@
 #include <atomic>
 #include <functional>
 
+#include "backend/cuda/idle_probe.h"
 #include "backend/cuda/linker.h"
 #include "platform/exit_gate.h"
 
@@ -29,6 +30,8 @@ class Module {
   void unload(Handle context);
 
   bool isCompiling() const { return compiling_; }
+  // For one thread only. The probe loads this module's machine code, so it has to wait for that.
+  bool isGpuIdle() { return !compiling_ && idleProbe_.isIdle(); }
   // Not while it is compiling. Throws if that has failed.
   const Kernels& kernels() const {
     if (handle_ == 0) throw Error(failure_);
@@ -44,6 +47,7 @@ class Module {
   std::atomic<bool> compiling_ = false;
   Handle handle_ = 0;
   Kernels kernels_{};
+  IdleProbe idleProbe_;
   Error failure_;
   std::vector<char> cubin_;
   std::optional<Linker> linker_;

@@ -6,7 +6,8 @@
 namespace m3d::cuda {
 
 PrimaryContext::PrimaryContext(int ordinal)
-    : ordinal_(ordinal), releaser_(describeGpu(ordinal).totalBytes) {}
+    : ordinal_(ordinal),
+      releaser_(describeGpu(ordinal).totalBytes, [this] { return module_.isGpuIdle(); }) {}
 
 PrimaryContext::Lease PrimaryContext::lease(int ordinal) {
   static auto& mutex = *new std::mutex;

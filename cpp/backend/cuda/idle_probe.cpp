@@ -1,0 +1,57 @@
+#include "backend/cuda/idle_probe.h"
+
+#include <algorithm>
+
+namespace m3d::cuda {
+namespace {
+
+constexpr size_t kSpares = 8;
+constexpr Clock::duration kIdleWithin = Micros(1000);
+// How long an answer stands. Each spare that finds the GPU busy makes it four times as long.
+constexpr Micros kShortestInterval{5000};
+
+}  // namespace
+
+void IdleProbe::attach(Handle context, const void* image, const char* kernel) {
+  context_ = context;
+  image_ = image;
+  kernel_ = kernel;
+  loadSpares();
+}
+
+void IdleProbe::detach() {
+  for (const Handle spare : spares_) Current(context_)->cuModuleUnload(spare);
+  *this = {};
+}
+
+bool IdleProbe::isIdle() {
+  if (Clock::now() < answerStandsUntil_) return wasIdle_;
+  wasIdle_ = true;
+  if (!spares_.empty()) {
+    const Deadline start = Clock::now();
+    Current(context_)->cuModuleUnload(spares_.back());
+    spares_.pop_back();
+    // A slow driver is slow to load too.
+    wasIdle_ = Clock::now() - start < std::max(kIdleWithin, loadTime_);
+  }
+  if (wasIdle_) loadSpares();
+  const size_t busyAnswers = wasIdle_ ? 0 : kSpares - spares_.size();
+  answerStandsUntil_ = Clock::now() + kShortestInterval * (1 << 2 * busyAnswers);
+  return wasIdle_;
+}
+
+void IdleProbe::loadSpares() {
+  while (image_ != nullptr && spares_.size() < kSpares) {
+    const Current cu(context_);
+    const Deadline start = Clock::now();
+    Handle spare = 0;
+    if (cu->cuModuleLoadData(&spare, image_) != 0) return;
+    // A lazily loaded module has nothing on the GPU, and so nothing to wait for, until this call.
+    Handle function = 0;
+    cu->cuModuleGetFunction(&function, spare, kernel_);
+    spares_.push_back(spare);
+    loadTime_ = std::min(loadTime_, Clock::now() - start);
+  }
+}
+
+}  // namespace m3d::cuda
