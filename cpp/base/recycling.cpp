@@ -30,6 +30,8 @@ struct FreeLists {
   }
 
   std::array<Block*, 65> bySize{};  // By power of two.
+  // Taken and not yet returned. A thread that frees what others took would only pile blocks up.
+  std::array<size_t, 65> taken{};
   size_t keptBytes = 0;
 };
 
@@ -42,6 +44,7 @@ int sizeClassOf(size_t bytes) { return static_cast<int>(std::bit_width((bytes - 
 void* takeBlock(size_t bytes) {
   const int sizeClass = sizeClassOf(bytes);
   FreeLists& mine = freeLists;
+  ++mine.taken[sizeClass];
   Block*& first = mine.bySize[sizeClass];
   if (first == nullptr) return ::operator new(size_t{1} << sizeClass);
   mine.keptBytes -= size_t{1} << sizeClass;
@@ -51,8 +54,9 @@ void* takeBlock(size_t bytes) {
 void returnBlock(void* block, size_t bytes) {
   const int sizeClass = sizeClassOf(bytes);
   const size_t size = size_t{1} << sizeClass;
-  if (size > kMaxKeptBytes / 2) return ::operator delete(block);
   FreeLists& mine = freeLists;
+  if (size > kMaxKeptBytes / 2 || mine.taken[sizeClass] == 0) return ::operator delete(block);
+  --mine.taken[sizeClass];
   // The lists may be full of sizes that the program no longer needs.
   if (mine.keptBytes + size > kMaxKeptBytes) mine.clear();
   mine.keptBytes += size;
