@@ -50,8 +50,9 @@ M3D_KERNEL void convertDirectly(const Shape& shape, const Permute& permute, cons
   const auto inMemory = [](uint64_t address, uint32_t stride) {
     return Strided{&wordAt<char>(address), static_cast<int32_t>(stride)};
   };
-  convertLane(convert, {inMemory(at.src, turn.src), inMemory(at.dst, turn.dst)}, permute.turns,
-              firstChannelOf(shape.walk, permute, convert.channelCut, item));
+  // Global memory needs so many narrow loads in flight.
+  convertLane<16>(convert, {inMemory(at.src, turn.src), inMemory(at.dst, turn.dst)}, permute.turns,
+                  firstChannelOf(shape.walk, permute, convert.channelCut, item));
 }
 
 template <class Threads>
@@ -79,9 +80,9 @@ M3D_KERNEL void convertTile(const Shape& shape, const Permute& permute, const Co
       return Strided{&sharedWord<char>(shared, place), static_cast<int32_t>(stride)};
     };
     forEachLane(permute, first, thread, [&](Offsets at, uint32_t turns) {
-      convertLane(convert,
-                  {inImage(at.src, turn.src), inImage(at.dst % (1U << kChannelShift), turn.dst)},
-                  turns, at.dst >> kChannelShift);
+      convertLane<8>(convert,
+                     {inImage(at.src, turn.src), inImage(at.dst % (1U << kChannelShift), turn.dst)},
+                     turns, at.dst >> kChannelShift);
     });
   });
   threads.barrier();

@@ -49,11 +49,10 @@ M3D_KERNEL void moveElements(const Convert::End& end, Strided elements,
 
 // Converts a few elements at a time, so that choosing their types costs little. A lane stays in one
 // channel.
-template <class Work>
+template <class Work, uint32_t kAtOnce>
 M3D_KERNEL void convertLaneAs(const Convert& convert, Ends<Strided> lane, uint32_t count,
                               uint32_t channel) {
   using Held = Unsigned<sizeof(Work)>;
-  constexpr uint32_t kAtOnce = 8;
   const auto number = [](Number bits) { return bitCast<Work>(static_cast<Held>(bits)); };
 
   M3D_UNROLL_BY(1)
@@ -89,10 +88,11 @@ M3D_KERNEL void convertLaneAs(const Convert& convert, Ends<Strided> lane, uint32
   }
 }
 
+template <uint32_t kFloatsAtOnce>
 M3D_KERNEL void convertLane(const Convert& convert, Ends<Strided> lane, uint32_t count,
                             uint32_t channel) {
-  convert.isWide != 0 ? convertLaneAs<double>(convert, lane, count, channel)
-                      : convertLaneAs<float>(convert, lane, count, channel);
+  convert.isWide != 0 ? convertLaneAs<double, 8>(convert, lane, count, channel)
+                      : convertLaneAs<float, kFloatsAtOnce>(convert, lane, count, channel);
 }
 
 }  // namespace m3d::kernel

@@ -7,7 +7,6 @@
 namespace m3d {
 namespace {
 
-constexpr uint64_t kMostTurns = 16;
 constexpr uint64_t kPixelBytes = 16;
 
 // The first axis that leaves enough threads side by side, or else the longest. -1 if there is none.
@@ -40,11 +39,13 @@ bool shapeDirectConversion(Launch& launch, const Layout& layout, const KernelEnd
   uint64_t inside = 1;
   for (int a = 0; a < along; ++a) inside *= layout.axes[a].size;
   const auto& [length, stride] = layout.axes[along];
+  // Two rounds of convertLane.
+  const uint64_t mostTurns = launch.convert.isWide != 0 ? 16 : 32;
   const uint64_t lanes =
-      std::max<uint64_t>(std::min(kernel::kThreads / inside, length / (2 * kMostTurns)), 1);
+      std::max<uint64_t>(std::min(kernel::kThreads / inside, length / mostTurns), 1);
   const auto isNear = [&](int64_t step) { return magnitude(step) <= INT32_MAX / lanes; };
   if (!std::ranges::all_of(stride, isNear)) return false;
-  const uint64_t groups = ceilDiv(length, lanes * kMostTurns);
+  const uint64_t groups = ceilDiv(length, lanes * mostTurns);
   const uint64_t turns = ceilDiv(length, lanes * groups);
 
   launch.permute = {};
