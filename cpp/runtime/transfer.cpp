@@ -159,7 +159,8 @@ bool Transfer::sendCopied() {
 bool Transfer::startChunk() {
   if (!hasMore()) return false;
   // Without a fetch to get ahead with, a chunk would only wait in its slot.
-  if (lanes_[kSrc] == nullptr && chunks_.size() - sent_ >= tuning::chunksAtOnce()) return false;
+  if (lanes_[kSrc] == nullptr && chunks_.size() - sent_ >= tuning::chunksAtOnce() * depth())
+    return false;
   const bool borrows = std::ranges::any_of(chunker_.nextCopy().memory, isBorrowed);
   using enum Staging::Delay;
   const Staging::Delay delay = files_ ? kDisk : borrows ? kEventLoop : kNone;
@@ -183,7 +184,7 @@ bool Transfer::startChunk() {
 
 // The size up to which a chunk can have its slots now, with room for a launch table in each.
 std::optional<uint64_t> Transfer::admitChunk(Staging::Delay delay) {
-  if (lanes_[kDst] != nullptr && lanes_[kDst]->heldBytes >= tuning::uploadRingBytes())
+  if (lanes_[kDst] != nullptr && lanes_[kDst]->heldBytes >= tuning::uploadRingBytes() * depth())
     return std::nullopt;
   uint64_t limit = chunkBytes_;
   for (Lane* lane : lanes_) {

@@ -62,7 +62,9 @@ class Transfer {
   };
 
   bool hasMore() const { return !cancelled_ && !chunker_.done(); }
-  bool hostHasRoom() const { return onHost_ - sent_ < tuning::chunksAtOnce(); }
+  // File threads sleep between pieces, and take long to wake, so they get more work ahead.
+  uint64_t depth() const { return files_ ? 2 : 1; }
+  bool hostHasRoom() const { return onHost_ - sent_ < tuning::chunksAtOnce() * depth(); }
   bool waitsForFiles() const { return files_ && !files_->isIdle(); }
   uint64_t chunkBytes() const;
   Store store() const;
