@@ -33,10 +33,9 @@ Reasoned overLink(const Copy& copy, Side pinned, bool deviceOnly) {
   }
   const bool pitched = asPitched(copy).has_value();
   const uint64_t row = layout.alone(pinned).run;
-  // A kernel is as good as the copy engine on many such rows, and quicker to start on them.
-  const bool scattersLines =
-      pinned == kDst && row < layout.bytes() && (row | layout.address[kDst]) % kLineBytes == 0;
-  const bool halfWide = layout.run >= tuning::directRowBytes() / 2 && !scattersLines;
+  // On many such rows a kernel is about as quick as the copy engine, or twice as quick.
+  const bool isWholeLines = (row | layout.address[pinned]) % kLineBytes == 0;
+  const bool halfWide = layout.run >= tuning::directRowBytes() / 2;
   if (pitched &&
       layout.rows() <= (halfWide ? tuning::directHalfWideRows() : tuning::directRows())) {
     return {Route::kDirect, "the copy engine is quickest on few rows"};
@@ -48,7 +47,7 @@ Reasoned overLink(const Copy& copy, Side pinned, bool deviceOnly) {
     if (!deviceOnly && layout.bytes() / row >= tuning::thinPinnedRows()) {
       return {Route::kStaged, "host threads gather thin rows faster than the link can"};
     }
-  } else if (pitched && row == layout.run && !scattersLines) {
+  } else if (pitched && row == layout.run && !isWholeLines) {
     return {Route::kDirect, "each row crosses the link by itself, whoever moves it"};
   }
   if (layout.converts()) return {Route::kKernel, "a kernel converts as it crosses the link"};
