@@ -57,11 +57,11 @@ M3D_KNOB(realignRowWords, 16);
 M3D_KNOB(fetchedEdgesBytes, 16 * kMiB);
 // The sizes from which the shared-memory permute beats the other modes: for narrow elements over
 // the link; and on the device for pixels and channels, for bytes that would move one by one, and
-// for narrow elements that tiles could transpose.
+// for bytes that tiles could transpose.
 M3D_KNOB(linkPermuteBytes, 64 * kKiB);
 M3D_KNOB(channelPermuteBytes, 512 * kKiB);
 M3D_KNOB(bytewisePermuteBytes, 4 * kMiB);
-M3D_KNOB(narrowPermuteBytes, 32 * kMiB);
+M3D_KNOB(tiledPermuteBytes, 32 * kMiB);
 
 // Batches
 
@@ -74,6 +74,9 @@ M3D_KNOB(joinedCopies, 4);
 // By this run, sending so large a table over the link has cost as much as allocating for it.
 M3D_KNOB(runsToKeepTables, 8);
 M3D_KNOB(keptTableBytes, 16 * kKiB);
+
+// A table of which so much would cross the link again is first copied to the device.
+M3D_KNOB(rereadTableBytes, 512 * kKiB);
 
 // Staging
 

@@ -10,6 +10,7 @@ namespace {
 constexpr uint64_t kMinTaskBytes = 16 * kKiB;
 constexpr uint64_t kMaxTaskBytes = 64 * kKiB;
 constexpr uint64_t kTasksToFillDevice = 4096;
+constexpr uint64_t kMultiprocessors = 128;  // Roughly.
 constexpr uint64_t kMaxTableBytes = 256 * kKiB;
 
 constexpr uint64_t convertBytes(uint64_t channels) {
@@ -55,6 +56,8 @@ void LaunchTable::add(const Layout& layout, const KernelEnds& ends, const Conver
     lastShift_ = {launch.at.src - src, launch.at.dst - dst};
     lastBlocks_ = launch.blocks;
     lastBlocksPerTask_ = ceilDiv(launch.blocks, ceilDiv(layout.bytes(), taskBytes_));
+    const uint64_t readers = std::min(ceilDiv(lastBlocks_, lastBlocksPerTask_), kMultiprocessors);
+    rereadBytes_ += (readers - 1) * (shapes_.size() - lastOffset_);
   }
   for (uint32_t first = 0; first < lastBlocks_; first += lastBlocksPerTask_) {
     const uint32_t last = std::min(first + lastBlocksPerTask_, lastBlocks_);

@@ -23,6 +23,8 @@ class LaunchTable {
   uint32_t tasks() const { return static_cast<uint32_t>(tasks_.size()); }
   uint32_t sharedBytes() const { return sharedBytes_; }
   uint64_t bytes() const;
+  // How much of it the GPU reads more than once: each multiprocessor fetches the shapes it needs.
+  uint64_t rereadBytes() const { return rereadBytes_; }
   void writeTo(uint64_t address) const;
 
  private:
@@ -32,6 +34,7 @@ class LaunchTable {
   Vector<kernel::Task> tasks_;
   Vector<std::byte> shapes_;  // Each with its Permute and Convert, if it has them.
   uint32_t sharedBytes_ = 0;
+  uint64_t rereadBytes_ = 0;
 
   // Bricks share a shape, which is then worked out and stored once.
   Layout lastLayout_;

@@ -111,7 +111,7 @@ class ImagePlan {
 // costly to write, and far more so over the link.
 uint64_t stretchOf(const Layout& layout, const KernelEnds& ends, Side side) {
   if (touchesHost(ends)) return ends[side].overLink ? 32 : 1;
-  return side == kDst && layout.splits(kSectorBytes, 1) ? 4 : 1;
+  return side == kDst && layout.splits(kSectorBytes, 1) ? 2 : 1;
 }
 
 struct Tile {
@@ -256,8 +256,8 @@ bool repaysPermute(const Layout& layout, const KernelEnds& ends, uint64_t word) 
   const bool writesShort = layout.axes[0].size < kShortAxis;
   const bool hasChannels = read > 1 && (writesShort || layout.axes[read].size < kShortAxis);
   if (hasChannels || layout.run > word || word == kWideBytes) return true;
-  return word < 4 && bytes >= (word == 1 && writesShort ? tuning::bytewisePermuteBytes()
-                                                        : tuning::narrowPermuteBytes());
+  return word == 1 &&
+         bytes >= (writesShort ? tuning::bytewisePermuteBytes() : tuning::tiledPermuteBytes());
 }
 
 void complete(Launch& launch, const Tile& tile, std::array<uint32_t*, 2> exactWords = {}) {

@@ -6,12 +6,11 @@
 namespace m3d {
 namespace {
 
-// Log2 of a tile's rows: square, but stretched as asked. A short axis leaves its share to the
-// other.
-uint32_t tileRowShift(uint64_t rows, uint64_t columns, uint32_t stretch) {
+// Log2 of a tile's rows: square, unless a short axis leaves its share to the other.
+uint32_t tileRowShift(uint64_t rows, uint64_t columns) {
   const uint32_t leftByColumns =
       kernel::kTileShift - std::min(ceilLog2(columns), kernel::kTileShift);
-  const uint32_t wanted = std::max(kernel::kTileShift / 2 + stretch, leftByColumns);
+  const uint32_t wanted = std::max(kernel::kTileShift / 2, leftByColumns);
   return std::clamp(std::min(ceilLog2(rows), wanted), 2U, kernel::kTileShift - 2);
 }
 
@@ -41,9 +40,7 @@ bool shapeTiles(Launch& launch, const Layout& layout) {
   const Axis words{written.size / perWord,
                    {written.stride[kSrc] * perWord, written.stride[kDst] * perWord}};
 
-  // Longer rows split fewer sectors.
-  const bool stretched = !gathers && layout.splits(kSectorBytes, 1);
-  const uint32_t rowShift = tileRowShift(words.size, read.size, !stretched ? 0 : word == 1 ? 2 : 1);
+  const uint32_t rowShift = tileRowShift(words.size, read.size);
   const uint64_t rows = uint64_t{1} << rowShift;
   const uint64_t columns = kernel::kTileItems >> rowShift;
   const uint64_t used = std::min(words.size, rows) * std::min(read.size, columns);

@@ -45,6 +45,20 @@ void Lane::launch(const LaunchTable& table, uint64_t address) {
   noting([&] { queue_->launch(table, address); });
 }
 
+uint64_t Lane::placeTable(const LaunchTable& table, uint64_t staged) {
+  constexpr uint64_t kRoomBytes = 512 * kKiB;
+  if (table.rereadBytes() < tuning::rereadTableBytes() || table.bytes() > kRoomBytes) return staged;
+  try {
+    if (!table_) table_.emplace(device.backend->allocate(Kind::kDevice, kRoomBytes));
+  } catch (const Error& error) {
+    device.noteError(error);
+    return staged;  // The copy only saves time.
+  }
+  issue({{{staged, table_->address}, table.bytes()}, {&device.staging.memory(), &*table_}},
+        Route::kKernel);
+  return table_->address;
+}
+
 void Lane::zero(uint64_t address, uint64_t bytes) {
   noting([&] { queue_->zero(address, bytes); });
 }

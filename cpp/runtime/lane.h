@@ -18,6 +18,8 @@ class Lane {
   void issue(const Copy& copy, Route route);
   // `address` is where the table has been written.
   void launch(const LaunchTable& table, uint64_t address);
+  // Where to launch a table from that has been written to `staged`, in the staging area.
+  uint64_t placeTable(const LaunchTable& table, uint64_t staged);
   void zero(uint64_t address, uint64_t bytes);
   void record(Fence& fence);
   void wait(Fence& fence);
@@ -48,6 +50,7 @@ class Lane {
 
   std::unique_ptr<Queue> queue_;
   std::vector<std::shared_ptr<Fence>> spareFences_;
+  std::optional<Memory> table_;  // On the device. The queue's launches take turns with it.
 };
 
 }  // namespace m3d

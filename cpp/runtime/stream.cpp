@@ -326,6 +326,7 @@ bool Stream::issueOnDevice(const Command& command, Request& request) {
   }
   submissions_.addOperation(on, command.sharesHostMemory);
   try {
+    if (command.table && !request.work.tables) table = on.placeTable(*command.table, table);
     command.table ? on.launch(*command.table, table)
                   : on.issue(request.work.bind(command.copies.front()), command.route);
   } catch (const Error& error) {

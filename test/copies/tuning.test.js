@@ -88,7 +88,7 @@ const PERMUTE = {
   linkPermuteBytes: 0,
   channelPermuteBytes: 0,
   bytewisePermuteBytes: 0,
-  narrowPermuteBytes: 0,
+  tiledPermuteBytes: 0,
 };
 
 const KERNEL_MODES = [
@@ -189,6 +189,20 @@ describeOnDevices('kernel modes', (on) => {
       await withRoute('kernel', () => copyBatch(items));
       for (const touched of [...targets, source]) touched.verify();
     });
+  });
+
+  withKernels('tables that are copied to the device take turns there', async () => {
+    const region = regionPool(on, CAPACITY);
+    const copies = drawInMode(KERNEL_MODES[0], 2).slice(0, 2 * TABLE_ITEMS);
+    tune({ rereadTableBytes: 0 });
+    const source = region('device', 'src');
+    const targets = copies.map((_, i) => region('device', i));
+    const items = copies.map(({ dtype, to, from }, i) =>
+      modelCopy(windowOn(targets[i], dtype, to), windowOn(source, dtype, from)),
+    );
+    const batches = [items.slice(0, TABLE_ITEMS), items.slice(TABLE_ITEMS)];
+    await withRoute('kernel', () => Promise.all(batches.map((batch) => copyBatch(batch))));
+    for (const touched of [...targets, source]) touched.verify();
   });
 });
 
