@@ -1,6 +1,7 @@
 #include "node/resources.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace m3d {
 namespace {
@@ -18,14 +19,14 @@ bool isLive(const std::shared_ptr<Memory>& memory) {
 }  // namespace
 
 uint64_t Resources::add(Object object, std::shared_ptr<Device> device, uint64_t bytes) {
-  const int64_t reported = std::min(static_cast<int64_t>(bytes), kMaxReportBytes);
+  const int64_t counted = std::min(static_cast<int64_t>(bytes), kMaxReportBytes);
   // V8 takes its time to act on the pressure, while a GPU's memory may be all there is.
-  if (reportedBytes_ > bytesAtCollection_ + bytesAtCollection_ / 2 + kUncollectedBytes) {
+  if (countedBytes_ > bytesAtCollection_ + bytesAtCollection_ / 2 + kUncollectedBytes) {
     collectGarbage();
   }
-  if (reportedBytes_ > bytesAtSweep_ + bytesAtSweep_ / 4 + kUnsweptBytes) releaseCollected();
-  report(reported);
-  entries_.emplace(nextId_, Entry{std::move(object), std::move(device), reported});
+  if (countedBytes_ > bytesAtSweep_ + bytesAtSweep_ / 4 + kUnsweptBytes) releaseCollected();
+  count(counted);
+  entries_.emplace(nextId_, Entry{std::move(object), std::move(device), counted});
   return nextId_++;
 }
 
@@ -122,7 +123,8 @@ bool Resources::hasMemoryWithin(Range bytes) const {
 void Resources::dispose(uint64_t id) {
   const auto found = entries_.find(id);
   if (found == entries_.end()) return;
-  const Entry& gone = found->second;
+  Entry& gone = found->second;
+  count(-std::exchange(gone.bytes, 0));
   if (const auto* memory = std::get_if<std::shared_ptr<Memory>>(&gone.object)) {
     (*memory)->disposed = true;
     if (gone.buffer) gone.buffer->detach();
@@ -137,6 +139,7 @@ void Resources::dispose(uint64_t id) {
       if (other != id && child.device == gone.device) children.push_back(other);
     }
     for (const uint64_t child : children) dispose(child);
+    report(countedBytes_ - reportedBytes_);
   }
   release(id);
 }
@@ -144,7 +147,8 @@ void Resources::dispose(uint64_t id) {
 void Resources::release(uint64_t id) {
   auto node = entries_.extract(id);
   if (!node) return;
-  report(-node.mapped().reportedBytes);
+  count(-node.mapped().bytes);
+  report(-node.mapped().bytes);
   if (const auto* prepared = std::get_if<std::shared_ptr<PreparedBatch>>(&node.mapped().object)) {
     empty(**prepared);
   }
@@ -164,7 +168,7 @@ void Resources::releaseCollected() {
   }
   for (const uint64_t id : collected) release(id);
   releaseCollectedBuffers();
-  bytesAtSweep_ = reportedBytes_;
+  bytesAtSweep_ = countedBytes_;
 }
 
 void Resources::releaseCollectedBuffers() {
@@ -175,7 +179,8 @@ void Resources::releaseCollectedBuffers() {
 }
 
 void Resources::releaseAll() {
-  for (const auto& [id, held] : entries_) report(-held.reportedBytes);
+  count(-countedBytes_);
+  report(-reportedBytes_);
   entries_.clear();
 }
 
@@ -184,15 +189,24 @@ void Resources::collectGarbage() {
   report(kMaxReportBytes);
   report(-kMaxReportBytes);
   releaseCollected();
-  bytesAtCollection_ = reportedBytes_;
+  bytesAtCollection_ = countedBytes_;
+}
+
+// V8 collects its whole heap whenever it hears of 64 MiB more than the least since it last did. So
+// it does not hear of dispose(), nor of the allocations that take the place of disposed memory.
+void Resources::count(int64_t bytes) {
+  countedBytes_ += bytes;
+  bytesAtSweep_ = std::min(bytesAtSweep_, countedBytes_);
+  bytesAtCollection_ = std::min(bytesAtCollection_, countedBytes_);
+  if (countedBytes_ > reportedBytes_) report(countedBytes_ - reportedBytes_);
 }
 
 void Resources::report(int64_t bytes) {
-  if (bytes == 0) return;
   reportedBytes_ += bytes;
-  bytesAtSweep_ = std::min(bytesAtSweep_, reportedBytes_);
-  bytesAtCollection_ = std::min(bytesAtCollection_, reportedBytes_);
-  Napi::MemoryManagement::AdjustExternalMemory(env_, bytes);
+  for (int64_t step = 0; bytes != 0; bytes -= step) {
+    step = std::clamp(bytes, -kMaxReportBytes, kMaxReportBytes);
+    Napi::MemoryManagement::AdjustExternalMemory(env_, step);
+  }
 }
 
 }  // namespace m3d

@@ -19,7 +19,7 @@ class Resources {
   struct Entry {
     Object object;
     std::shared_ptr<Device> device;
-    int64_t reportedBytes = 0;
+    int64_t bytes = 0;
     bool threadBound = false;     // A JavaScript object of this thread keeps the memory alive.
     Napi::ObjectReference owner;  // Weak.
     std::shared_ptr<ExternalBuffer> buffer;
@@ -60,6 +60,7 @@ class Resources {
 
  private:
   void releaseCollectedBuffers();
+  void count(int64_t bytes);
   void report(int64_t bytes);
   void empty(PreparedBatch& prepared);
 
@@ -69,8 +70,9 @@ class Resources {
   std::unordered_map<const Memory*, std::unordered_set<PreparedBatch*>> preparedWith_;
   std::map<uint64_t, std::weak_ptr<Memory>> byAddress_;
   std::vector<std::weak_ptr<ExternalBuffer>> buffers_;  // They outlive their entries.
-  int64_t reportedBytes_ = 0;
-  // The least that `reportedBytes_` has been since each.
+  int64_t countedBytes_ = 0;                            // Of all the entries.
+  int64_t reportedBytes_ = 0;                           // To V8; never fewer.
+  // The least that `countedBytes_` has been since each.
   int64_t bytesAtSweep_ = 0;
   int64_t bytesAtCollection_ = 0;
 };

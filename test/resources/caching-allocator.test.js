@@ -1,6 +1,7 @@
 // Freeing waits for a busy GPU, so disposed memory is cached. These tests take neither `pointer`
 // nor `bytes`, which hand a block to code that the allocator cannot track.
 const assert = require('node:assert/strict');
+const { GCProfiler } = require('node:v8');
 const { view } = require('cuda-memcpy3d');
 const { eventually, onceIdle } = require('../safety/support/async');
 const { expectFilled, KiB, MiB } = require('../safety/support/bytes');
@@ -27,6 +28,20 @@ async function cacheBlock(device, method) {
 
 isolated(__filename, 'the caching allocator', (cell, deviceName) => {
   if (deviceName === 'cpu') return;
+
+  cell(
+    'allocating and disposing of large blocks leaves the JavaScript heap alone',
+    async ({ device }) => {
+      const profiler = new GCProfiler();
+      profiler.start();
+      for (let round = 0; round < 200; round++) {
+        device.alloc(100 * MiB, { uninitialized: true }).dispose();
+        await device.synchronize();
+      }
+      const full = profiler.stop().statistics.filter(({ gcType }) => gcType === 'MarkSweepCompact');
+      assert.ok(full.length <= 3, `${full.length} full collections`);
+    },
+  );
 
   for (const method of ['alloc', 'allocPinned']) {
     cell(`${method}: disposed memory is pooled, and goes back once idle`, async ({ open }) => {
