@@ -55,16 +55,25 @@ const besideLibraries = {
     const volume = ints(gpu.alloc(4 * COUNT));
     await passThrough(volume);
     gpu.alloc(256 * MiB).dispose();
+    await duringCapture(bindMaker('cuStreamCreate', 'unsigned int')(1), async () => {
+      await passThrough(volume, ints(gpu.alloc(4 * COUNT)));
+      copySync(volume.slice([0, 1]), volume.slice([1, 2]));
+      await sleep(250);
+    });
+  },
+
+  async "another library's capture outlives the frees that wait for an idle GPU"() {
+    const gpu = openBesideAnotherLibrary();
+    tune({ cacheMicros: 20_000 });
     const others = [
       gpu.allocPinned(4 * MiB),
       gpu.allocManaged(4 * MiB),
       gpu.createArray({ Width: 4, Format: 'FLOAT' }),
       gpu.pin(new Uint8Array(new SharedArrayBuffer(MiB))),
     ];
+    await passThrough(ints(others[0], MiB));
     await duringCapture(bindMaker('cuStreamCreate', 'unsigned int')(1), async () => {
       for (const resource of others) resource.dispose();
-      await passThrough(volume, ints(gpu.alloc(4 * COUNT)));
-      copySync(volume.slice([0, 1]), volume.slice([1, 2]));
       await sleep(250);
     });
   },

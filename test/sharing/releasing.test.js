@@ -37,6 +37,8 @@ isolated(__filename, "releasing while another library's stream is busy", (cell, 
       assert.ok(stillBusy, 'the read settled only once the other stream was idle');
       expectBytes(data, expected);
       await onceIdle(() => assert.ok(device.stats().pooledBytes <= pooled));
+      // A failing allocation waits for pending frees, which could else meet the next cell's work.
+      assert.throws(() => device.alloc(2 ** 47), { code: 'CUDA_ERROR_OUT_OF_MEMORY' });
     });
   }
 });

@@ -5,9 +5,9 @@
 namespace m3d::cuda {
 namespace {
 
-constexpr size_t kSpares = 8;
+constexpr size_t kSpares = 16;
 constexpr Clock::duration kIdleWithin = Micros(1000);
-// How long an answer stands. Each spare that finds the GPU busy makes it four times as long.
+// How long an answer stands. Each spare that finds the GPU busy doubles that.
 constexpr Micros kShortestInterval{5000};
 
 }  // namespace
@@ -36,7 +36,7 @@ bool IdleProbe::isIdle() {
   }
   if (wasIdle_) loadSpares();
   const size_t busyAnswers = wasIdle_ ? 0 : kSpares - spares_.size();
-  answerStandsUntil_ = Clock::now() + kShortestInterval * (1 << 2 * busyAnswers);
+  answerStandsUntil_ = Clock::now() + kShortestInterval * (1 << busyAnswers);
   return wasIdle_;
 }
 
