@@ -40,12 +40,13 @@ const PEER_COLUMNS = [
 const TIE_BELOW = 1.1;
 
 function chart(rows: Row[], subtitle: string): string {
-  const [width, left, top, step] = [820, 290, 64, 24];
+  const [width, left, top, step] = [860, 350, 64, 24];
   const bottom = top + rows.length * step;
-  const ticks = [0.5, 1, 2, 5, 10, 20, 50, 100];
+  const ticks = [0.2, 0.5, 1, 2, 5, 10, 20, 50];
   const x = (ratio: number) => {
-    const shown = Math.min(Math.max(ratio, 0.5), 100);
-    return Math.round(left + (Math.log(shown / 0.5) / Math.log(200)) * (width - left - 60));
+    const [least, most] = [Math.min(...ticks), Math.max(...ticks)];
+    const shown = Math.min(Math.max(ratio, least), most);
+    return Math.round(left + (Math.log(shown / least) / Math.log(most / least)) * (width - left - 60));
   };
   const text = (at: number, y: number, anchor: string, content: string) =>
     `<text x="${at}" y="${y}" text-anchor="${anchor}">${content}</text>`;
@@ -56,7 +57,7 @@ function chart(rows: Row[], subtitle: string): string {
   const bars = rows.flatMap((row, index) => {
     const [y, ratio] = [top + index * step, speedup(row)];
     return [
-      text(left - 8, y + 16, 'end', row.cell.name),
+      text(left - 8, y + 16, 'end', `${row.section === 'load' ? 'cached file: ' : ''}${row.cell.name}`),
       `<path d="M${x(1)} ${y + 12}H${x(ratio)}" stroke-width="16" stroke="${ratio < 1 ? '#c2571a' : '#2a6fb0'}"/>`,
       text(x(Math.max(ratio, 1)) + 6, y + 16, 'start', `${digits(ratio)}×`),
     ];
