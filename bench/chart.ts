@@ -46,7 +46,9 @@ function chart(rows: Row[], subtitle: string): string {
   const x = (ratio: number) => {
     const [least, most] = [Math.min(...ticks), Math.max(...ticks)];
     const shown = Math.min(Math.max(ratio, least), most);
-    return Math.round(left + (Math.log(shown / least) / Math.log(most / least)) * (width - left - 60));
+    return Math.round(
+      left + (Math.log(shown / least) / Math.log(most / least)) * (width - left - 60),
+    );
   };
   const text = (at: number, y: number, anchor: string, content: string) =>
     `<text x="${at}" y="${y}" text-anchor="${anchor}">${content}</text>`;
@@ -57,7 +59,12 @@ function chart(rows: Row[], subtitle: string): string {
   const bars = rows.flatMap((row, index) => {
     const [y, ratio] = [top + index * step, speedup(row)];
     return [
-      text(left - 8, y + 16, 'end', `${row.section === 'load' ? 'cached file: ' : ''}${row.cell.name}`),
+      text(
+        left - 8,
+        y + 16,
+        'end',
+        `${row.section === 'load' ? 'cached file: ' : ''}${row.cell.name}`,
+      ),
       `<path d="M${x(1)} ${y + 12}H${x(ratio)}" stroke-width="16" stroke="${ratio < 1 ? '#c2571a' : '#2a6fb0'}"/>`,
       text(x(Math.max(ratio, 1)) + 6, y + 16, 'start', `${digits(ratio)}×`),
     ];
