@@ -3,6 +3,7 @@ import { randomUUID } from 'node:crypto';
 import fs from 'node:fs';
 import { open, rename, rm } from 'node:fs/promises';
 import { basename, dirname, isAbsolute, join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { CudaError, fileError } from '../base/errors';
 import { adopt, type FileMemory } from './file';
@@ -18,6 +19,7 @@ export interface Contents {
 const writeStart = promisify(fs.writeFile);
 const flush = promisify(fs.fsync);
 const close = promisify(fs.close);
+const FLUSH_PAUSE_MS = 25;
 
 /** For each path that is being replaced, the end of the calls so far. */
 const turns = new Map<string, Promise<unknown>>();
@@ -63,6 +65,17 @@ async function flushFolder(path: string): Promise<void> {
   await folder.sync().finally(() => folder.close());
 }
 
+/** Has the disk take the first bytes while the rest are copied. It always waits for `writing`. */
+async function flushDuring(descriptor: number, writing: Promise<void>): Promise<void> {
+  const written = Promise.allSettled([writing]);
+  const pause = () => sleep(FLUSH_PAUSE_MS, false, { ref: false });
+  try {
+    while (!(await Promise.race([written, pause()]))) await flush(descriptor);
+  } finally {
+    await writing;
+  }
+}
+
 /** It reaches `writeBody` without waiting, so that the copy has its place among the caller's. */
 async function writeNew(temporary: string, path: string, contents: Contents): Promise<void> {
   const old = checkReplaceable(path);
@@ -71,7 +84,7 @@ async function writeNew(temporary: string, path: string, contents: Contents): Pr
   try {
     fs.ftruncateSync(descriptor, contents.byteLength);
     file = adopt(descriptor, path, true);
-    await contents.writeBody(file);
+    await flushDuring(descriptor, contents.writeBody(file));
     await writeStart(descriptor, contents.header);
     if (old) await inherit(descriptor, old);
     await flush(descriptor);
