@@ -73,6 +73,8 @@ uint64_t Resources::addBuffer(Entry& entry, std::shared_ptr<ExternalBuffer> buff
   buffers_.push_back(buffer);
   entry.buffer = std::move(buffer);
   const auto memory = std::get<std::shared_ptr<Memory>>(entry.object);
+  // Only a collection ends a lease, so V8 must hear of each.
+  report(countedBytes_ - reportedBytes_);
   return add(memory->allocation, nullptr, memory->size);
 }
 

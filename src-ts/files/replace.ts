@@ -19,7 +19,8 @@ export interface Contents {
 const writeStart = promisify(fs.writeFile);
 const flush = promisify(fs.fsync);
 const close = promisify(fs.close);
-const FLUSH_PAUSE_MS = 25;
+/** The pauses double, as the copy may still be waiting for its turn. */
+const [FIRST_PAUSE_MS, LONGEST_PAUSE_MS] = [25, 1000];
 
 /** For each path that is being replaced, the end of the calls so far. */
 const turns = new Map<string, Promise<unknown>>();
@@ -68,9 +69,11 @@ async function flushFolder(path: string): Promise<void> {
 /** Has the disk take the first bytes while the rest are copied. It always waits for `writing`. */
 async function flushDuring(descriptor: number, writing: Promise<void>): Promise<void> {
   const written = Promise.allSettled([writing]);
-  const pause = () => sleep(FLUSH_PAUSE_MS, false, { ref: false });
   try {
-    while (!(await Promise.race([written, pause()]))) await flush(descriptor);
+    for (let pause = FIRST_PAUSE_MS; ; pause = Math.min(2 * pause, LONGEST_PAUSE_MS)) {
+      if (await Promise.race([written, sleep(pause, false, { ref: false })])) return;
+      await flush(descriptor);
+    }
   } finally {
     await writing;
   }

@@ -35,8 +35,8 @@ bool IdleProbe::isIdle() {
     wasIdle_ = Clock::now() - start < std::max(kIdleWithin, loadTime_);
   }
   if (wasIdle_) loadSpares();
-  const size_t busyAnswers = wasIdle_ ? 0 : kSpares - spares_.size();
-  answerStandsUntil_ = Clock::now() + kShortestInterval * (1 << busyAnswers);
+  busyAnswers_ = wasIdle_ ? 0 : busyAnswers_ + 1;
+  answerStandsUntil_ = Clock::now() + kShortestInterval * (1 << busyAnswers_);
   return wasIdle_;
 }
 
@@ -50,7 +50,9 @@ void IdleProbe::loadSpares() {
     Handle function = 0;
     cu->cuModuleGetFunction(&function, spare, kernel_);
     spares_.push_back(spare);
-    loadTime_ = std::min(loadTime_, Clock::now() - start);
+    const Clock::duration time = Clock::now() - start;
+    if (time > kLongestLoad) return;
+    loadTime_ = std::min(loadTime_, time);
   }
 }
 

@@ -25,14 +25,18 @@ class IdleProbe {
   bool isIdle();
 
  private:
+  // A load that takes longer has waited for the GPU, and so might each further one.
+  static constexpr Micros kLongestLoad{20'000};
+
   void loadSpares();
 
   Handle context_ = 0;
   const void* image_ = nullptr;
   const char* kernel_ = nullptr;
   std::vector<Handle> spares_;
-  Clock::duration loadTime_ = Clock::duration::max();  // The shortest so far.
+  Clock::duration loadTime_ = kLongestLoad;  // The shortest so far.
   bool wasIdle_ = false;
+  int busyAnswers_ = 0;  // In a row.
   Deadline answerStandsUntil_;
 };
 
