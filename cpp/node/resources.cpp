@@ -74,7 +74,7 @@ uint64_t Resources::addBuffer(Entry& entry, std::shared_ptr<ExternalBuffer> buff
   entry.buffer = std::move(buffer);
   const auto memory = std::get<std::shared_ptr<Memory>>(entry.object);
   // Only a collection ends a lease, so V8 must hear of each.
-  report(countedBytes_ - reportedBytes_);
+  reportCount();
   return add(memory->allocation, nullptr, memory->size);
 }
 
@@ -141,7 +141,7 @@ void Resources::dispose(uint64_t id) {
       if (other != id && child.device == gone.device) children.push_back(other);
     }
     for (const uint64_t child : children) dispose(child);
-    report(countedBytes_ - reportedBytes_);
+    reportCount();
   }
   release(id);
 }
@@ -200,8 +200,10 @@ void Resources::count(int64_t bytes) {
   countedBytes_ += bytes;
   bytesAtSweep_ = std::min(bytesAtSweep_, countedBytes_);
   bytesAtCollection_ = std::min(bytesAtCollection_, countedBytes_);
-  if (countedBytes_ > reportedBytes_) report(countedBytes_ - reportedBytes_);
+  if (countedBytes_ > reportedBytes_) reportCount();
 }
+
+void Resources::reportCount() { report(countedBytes_ - reportedBytes_); }
 
 void Resources::report(int64_t bytes) {
   reportedBytes_ += bytes;

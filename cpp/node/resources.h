@@ -61,6 +61,8 @@ class Resources {
  private:
   void releaseCollectedBuffers();
   void count(int64_t bytes);
+  // Tells V8 the true count, and so of all that has been disposed of.
+  void reportCount();
   void report(int64_t bytes);
   void empty(PreparedBatch& prepared);
 

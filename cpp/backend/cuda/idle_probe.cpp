@@ -25,19 +25,19 @@ void IdleProbe::detach() {
 }
 
 bool IdleProbe::isIdle() {
-  if (Clock::now() < answerStandsUntil_) return wasIdle_;
-  wasIdle_ = true;
+  if (Clock::now() < answerStandsUntil_) return busyAnswers_ == 0;
+  bool idle = true;
   if (!spares_.empty()) {
     const Deadline start = Clock::now();
     Current(context_)->cuModuleUnload(spares_.back());
     spares_.pop_back();
     // A slow driver is slow to load too.
-    wasIdle_ = Clock::now() - start < std::max(kIdleWithin, loadTime_);
+    idle = Clock::now() - start < std::max(kIdleWithin, loadTime_);
   }
-  if (wasIdle_) loadSpares();
-  busyAnswers_ = wasIdle_ ? 0 : busyAnswers_ + 1;
+  if (idle) loadSpares();
+  busyAnswers_ = idle ? 0 : busyAnswers_ + 1;
   answerStandsUntil_ = Clock::now() + kShortestInterval * (1 << busyAnswers_);
-  return wasIdle_;
+  return idle;
 }
 
 void IdleProbe::loadSpares() {

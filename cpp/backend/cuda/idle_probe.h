@@ -35,8 +35,7 @@ class IdleProbe {
   const char* kernel_ = nullptr;
   std::vector<Handle> spares_;
   Clock::duration loadTime_ = kLongestLoad;  // The shortest so far.
-  bool wasIdle_ = false;
-  int busyAnswers_ = 0;  // In a row.
+  int busyAnswers_ = 0;                      // In a row.
   Deadline answerStandsUntil_;
 };
 
