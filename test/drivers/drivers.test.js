@@ -41,7 +41,11 @@ async function expectTritonToWork(env) {
 }
 
 (hasGpu ? describe : describe.skip)('the driver [cuda]', () => {
-  test.each(Object.keys(besideLibraries))('%s', (name) => expectToPass(name));
+  for (const name of Object.keys(besideLibraries)) {
+    // Under compute-sanitizer, unloading a module ends a capture, even in a program that does no more.
+    const isSkipped = process.env.COMPUTE_SANITIZER && name.includes('wait for an idle GPU');
+    (isSkipped ? test.skip : test)(name, () => expectToPass(name));
+  }
   testPrograms(['onAnyDriver'], () => ({}));
   test(TRITON, () => expectTritonToWork());
 });
